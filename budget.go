@@ -1,0 +1,35 @@
+package retry
+
+import (
+	"math"
+
+	"github.com/retry/retry/internal/window"
+)
+
+// A Budget limits the retries of all the calls to one dependency.
+//
+// A count for each call multiplies the load on a server just when it is
+// failing: with 5 retries, six times over. A budget lets a few failures be
+// retried in full, and adds only a fixed share when everything fails.
+//
+// A *Budget is an [Option]; a nil one sets nothing. It must come from
+// [NewBudget], and is safe for concurrent use.
+type Budget struct {
+	// A call keeps this pointer. If it kept the *Budget, every option beside it
+	// would escape to the heap.
+	window *window.Window
+}
+
+func (*Budget) isOption() {}
+
+// NewBudget returns a budget under which, over the last 10 seconds,
+// retries ≤ ratio × calls + reserve. A retry past that gives up with
+// [ErrBudget]. First attempts are never refused.
+func NewBudget(ratio float64, reserve int) *Budget {
+	return &Budget{&window.Window{Ratio: ratio, Reserve: reserve}}
+}
+
+func (b *Budget) valid() bool {
+	w := b.window
+	return w != nil && 0 <= w.Ratio && w.Ratio <= math.MaxFloat64 && w.Reserve >= 0
+}

@@ -1,0 +1,221 @@
+package retry
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+)
+
+// A Loop is one call whose attempts the caller runs, so that it needs no
+// closure and can have any results. It belongs to one goroutine, and must come
+// from [NewLoop] or [Resume].
+//
+// Range over [Loop.Attempts] and [Loop.Report] each outcome; or, to do the
+// waiting yourself, pass each outcome to [Loop.Decide].
+type Loop struct {
+	ctx    context.Context
+	shared *plan // a policy's plan, used in place; if nil, own
+	phase  phase
+	driven bool          // Next starts the attempts, so Report and Decide do not
+	err    error         // reported: the attempt's outcome. over: the call's
+	pause  time.Duration // waiting: how long
+	paused time.Duration // waiting: since when, by the clock
+	call   call
+	own    plan
+}
+
+// A phase is where a Loop stands.
+type phase uint8
+
+const (
+	unmade   phase = iota // the zero Loop
+	fresh                 // no attempt has started
+	running               // an attempt has started
+	reported              // and has an outcome, yet to be judged
+	waiting               // a retry is granted
+	over
+)
+
+var (
+	errUnmade   = invalidf("Loop: it must come from NewLoop")
+	errNoReport = invalidf("use of Loop: an attempt ended without Report")
+	errTwice    = invalidf("use of Loop: an attempt has more than one outcome")
+)
+
+// NewLoop begins a call. If the options are invalid, the loop makes no attempt
+// and [Loop.Err] says why.
+func NewLoop(ctx context.Context, opts ...Option) *Loop {
+	l := new(Loop) // on the caller's stack, as long as this function is small enough to inline
+	l.begin(ctx, opts)
+	return l
+}
+
+func (l *Loop) begin(ctx context.Context, opts []Option) {
+	l.ctx = ctx
+	if ctx == nil {
+		l.err = invalidNil("context")
+	} else if l.shared = readyPlan(opts); l.shared == nil {
+		l.err = l.own.build(opts)
+	}
+	if l.err != nil {
+		l.phase = over
+		return
+	}
+	l.phase = fresh
+	l.call.begin(&l.plan().settings, opts)
+}
+
+func (l *Loop) plan() *plan {
+	if l.shared != nil {
+		return l.shared
+	}
+	return &l.own
+}
+
+// Attempts yields each attempt's number, from 1, and its context, and waits in
+// between. Every attempt must be given to [Loop.Report]: one that is not is
+// never repeated, and makes [Loop.Err] match [ErrInvalid].
+func (l *Loop) Attempts() iter.Seq2[int, context.Context] {
+	return func(yield func(int, context.Context) bool) { l.yieldAttempts(yield) }
+}
+
+func (l *Loop) yieldAttempts(yield func(int, context.Context) bool) {
+	for more := true; more; {
+		n, ok := l.Next()
+		if !ok {
+			return
+		}
+		_ = within(l.ctx, l.AttemptTimeout(), func(ctx context.Context) error {
+			more = yield(n, ctx)
+			return nil
+		})
+	}
+	l.end(l.outcome()) // the caller left the loop
+}
+
+// Report records the outcome of the attempt under way, once. Nil is success,
+// and ends the loop.
+func (l *Loop) Report(err error) {
+	switch {
+	case l.phase == running:
+	case (l.phase == fresh || l.phase == waiting) && !l.driven:
+		l.call.count()
+	default:
+		l.misreport(err)
+		return
+	}
+	l.phase, l.err = reported, err
+}
+
+// misreport handles an outcome that has no attempt. Its error must not pass for
+// success.
+func (l *Loop) misreport(err error) {
+	switch {
+	case l.phase != over && l.phase != unmade:
+		l.end(errors.Join(errTwice, l.outcome(), err))
+	case l.outcome() == nil && err != nil:
+		l.err = errors.Join(errTwice, err)
+	}
+}
+
+// Decide records an attempt's outcome and judges it, without sleeping. It
+// returns the time to wait before the next attempt, or the error with which the
+// call stops. Decide(nil) ends the call with success, and returns zeros.
+//
+// It is for select loops, schedulers and adapters, and needs no
+// [Loop.Attempts]. Inside them it takes the place of [Loop.Report].
+func (l *Loop) Decide(err error) (wait time.Duration, stop error) {
+	l.Report(err)
+	if l.phase == reported {
+		l.judge()
+	}
+	if l.phase != waiting {
+		return 0, l.outcome()
+	}
+	if l.pause > 0 {
+		l.paused = clock()
+	}
+	return l.pause, nil
+}
+
+// judge acts on the reported outcome.
+func (l *Loop) judge() {
+	if l.err == nil {
+		l.end(nil)
+		return
+	}
+	p := l.plan()
+	v := l.call.decide(l.ctx, &p.settings, []Option{p}, l.err)
+	if v.stop != nil {
+		l.end(l.call.result(v.stop))
+		return
+	}
+	l.phase, l.pause = waiting, v.wait
+}
+
+// Next is one step of [Loop.Attempts], for adapters whose attempts outlive a
+// loop's body, such as a stream. It sleeps for what is left of the wait, and
+// returns the next attempt's number, or false if the call is over. Give the
+// outcome to [Loop.Decide]. Applying [Loop.AttemptTimeout] is up to the caller.
+func (l *Loop) Next() (attempt int, ok bool) {
+	switch l.phase {
+	case fresh:
+		if l.call.durable && l.expired() {
+			l.end(l.call.result(ErrMaxElapsed))
+		}
+	case running:
+		l.end(errNoReport)
+	case reported:
+		l.judge()
+	case waiting:
+		if l.pause > 0 {
+			l.pause = remaining(l.pause, clock()-l.paused)
+		}
+	case unmade, over:
+	}
+	if l.phase != fresh && l.phase != waiting {
+		return 0, false
+	}
+	if stop := l.call.next(l.ctx, l.pause); stop != nil {
+		l.end(l.call.result(stop))
+		return 0, false
+	}
+	l.phase, l.driven = running, true
+	return l.call.attempts, true
+}
+
+// AttemptTimeout returns the call's [AttemptTimeout], or zero. Only
+// [Loop.Attempts] applies it.
+func (l *Loop) AttemptTimeout() time.Duration { return l.plan().attemptTimeout }
+
+// Err returns what [Do] would have returned. After a break, or while the call
+// goes on, it returns what the latest attempt reported.
+func (l *Loop) Err() error {
+	if (l.phase == fresh || l.phase == waiting) && l.ctx.Err() != nil {
+		l.end(l.call.result(ended(l.ctx))) // it ended in a wait that was the caller's to make
+	}
+	return l.outcome()
+}
+
+func (l *Loop) outcome() error {
+	switch l.phase {
+	case unmade:
+		return errUnmade
+	case running:
+		return errNoReport
+	default:
+		return l.err
+	}
+}
+
+// end ends the call with err, unless it is over.
+func (l *Loop) end(err error) {
+	if l.phase == over {
+		return
+	}
+	l.phase, l.err = over, err
+	if p := l.plan(); p.named.has(keyOnDone) {
+		l.call.end(l.ctx, &p.settings, []Option{p}, err)
+	}
+}
