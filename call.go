@@ -22,6 +22,8 @@ type call struct {
 	timer    *time.Timer   // made by the first wait that a context can end
 	granted  bool          // a retry was decided on, and has yet to start
 	durable  bool          // the call came from Resume
+	hedged   bool          // attempts overlap
+	hinted   time.Duration // if hedged: the clock until which a hint holds
 
 	// What Progress restarts.
 	retries int              // granted so far
@@ -81,7 +83,7 @@ func (c *call) sleep(ctx context.Context, wait time.Duration) {
 	select {
 	case <-c.alarm(wait):
 	case <-done:
-		c.timer.Stop()
+		c.stopAlarm()
 	}
 }
 
@@ -93,6 +95,12 @@ func (c *call) alarm(wait time.Duration) <-chan time.Time {
 		c.timer.Reset(wait)
 	}
 	return c.timer.C
+}
+
+func (c *call) stopAlarm() {
+	if c.timer != nil {
+		c.timer.Stop()
+	}
 }
 
 // ended returns an error that matches both the error and the cause of a context
@@ -111,14 +119,13 @@ func ended(ctx context.Context) error {
 
 // result turns a reason to stop into the call's error. No reason is success.
 func (c *call) result(stop error) error {
-	switch stop { //nolint:errorlint // errFinal is never wrapped
-	case nil:
+	if stop == nil {
 		return nil
-	case errFinal:
-		return c.last
-	default:
-		return &Error{Attempts: c.attempts, Reason: stop, Last: c.last}
 	}
+	if stop == errFinal { //nolint:errorlint // never wrapped
+		return c.last
+	}
+	return &Error{Attempts: c.attempts, Reason: stop, Last: c.last}
 }
 
 // end runs the OnDone hooks.

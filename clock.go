@@ -1,6 +1,10 @@
 package retry
 
-import "time"
+import (
+	"time"
+
+	"github.com/retry/retry/internal/delay"
+)
 
 // epoch is the origin of clock's readings.
 var epoch = time.Now()
@@ -9,6 +13,9 @@ var epoch = time.Now()
 // difference of two readings means anything: inside a synctest bubble they are
 // negative.
 func clock() time.Duration { return time.Since(epoch) }
+
+// clockIn returns what clock will read in d.
+func clockIn(d time.Duration) time.Duration { return delay.Add(clock(), d) }
 
 // remaining returns what is left of a wait that began spent ago. It ignores
 // parts of a millisecond, so that a quick hook leaves the wait as announced.

@@ -1,9 +1,6 @@
 package retry
 
-import (
-	"errors"
-	"slices"
-)
+import "errors"
 
 // If retries only the errors for which cond holds. Any other comes back as it
 // is. Where there are several conditions, all must hold.
@@ -15,7 +12,12 @@ func If(cond func(error) bool) Option {
 // as [errors.Is] sees it.
 func Is(targets ...error) func(error) bool {
 	return func(err error) bool {
-		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+		for _, target := range targets { // slices.ContainsFunc would move targets to the heap
+			if errors.Is(err, target) {
+				return true
+			}
+		}
+		return false
 	}
 }
 
@@ -37,7 +39,12 @@ func Any(conds ...func(error) bool) func(error) bool {
 		}
 	}
 	return func(err error) bool {
-		return slices.ContainsFunc(conds, func(cond func(error) bool) bool { return cond(err) })
+		for _, cond := range conds {
+			if cond(err) {
+				return true
+			}
+		}
+		return false
 	}
 }
 

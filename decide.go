@@ -51,8 +51,12 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	}
 
 	var now time.Duration
-	if s.named.has(keyTimed|keyLogger) || c.durable {
+	if s.named.has(keyTimed|keyLogger) || c.durable || c.hedged {
 		now = clock()
+	}
+	if c.hedged { // one attempt's hint also binds what follows from the others
+		c.hinted = max(c.hinted, delay.Add(now, m.hint))
+		m.hint = c.hinted - now
 	}
 	if m.progress {
 		c.retries, c.kinds, c.since, c.wait = 0, inline.List[int]{}, now, 0
@@ -91,7 +95,7 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	v.wait = max(v.wait, v.hold)
 
 	if deadline, ok := ctx.Deadline(); ok && v.wait >= time.Until(deadline) {
-		return verdict{hold: v.hold, stop: context.DeadlineExceeded}
+		return verdict{stop: context.DeadlineExceeded}
 	}
 	if c.granted {
 		return v
@@ -100,7 +104,7 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	c.wait = v.wait
 	if s.budget != nil && !s.budget.Retry(now) {
 		if !c.durable {
-			return verdict{hold: v.hold, stop: ErrBudget}
+			return verdict{stop: ErrBudget}
 		}
 		v.wait = min(left, delay.Add(v.wait, max(v.wait, leastPostponement)))
 	}

@@ -45,6 +45,9 @@ var (
 
 // NewLoop begins a call. If the options are invalid, the loop makes no attempt
 // and [Loop.Err] says why.
+//
+// The loop keeps its conditions and hooks, so a closure made for the call is
+// allocated. One in a [Policy] is not.
 func NewLoop(ctx context.Context, opts ...Option) *Loop {
 	l := new(Loop) // on the caller's stack, as long as this function is small enough to inline
 	l.begin(ctx, opts)
