@@ -49,6 +49,7 @@ func TestJSONTakesAStringOrAnObject(t *testing.T) {
 		`{"retries": 3, "delay": "1s"}`: "retries=3 delay=1s jitter=none",
 		"{\r\n\t\"Retries\" : \"FOREVER\",\r\n\t\"maxDelay\": \" 1S \"\r\n}": "retries=forever max-delay=1s jitter=none",
 		`{"jitter": 0.5, "factor": 1.5, "name": "Pay now"}`:                  `factor=1.5 jitter=0.5 name="Pay now"`,
+		`{"retries": 3.0}`:   "retries=3 jitter=none",
 		`{"jitter": "50 %"}`: "jitter=0.5",
 		`{}`:                 "jitter=none",
 		`""`:                 "jitter=none",

@@ -52,7 +52,7 @@ func parseRetries(value string) Option {
 	if value == "forever" {
 		return Forever()
 	}
-	if n, err := strconv.Atoi(value); err == nil {
+	if n, err := strconv.Atoi(strings.TrimSuffix(value, ".0")); err == nil { // some JSON writers have only floats
 		return MaxRetries(n)
 	}
 	return nil
