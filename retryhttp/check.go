@@ -1,0 +1,126 @@
+package retryhttp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/retry/retry"
+)
+
+// maxPeek is how much of a body Check may read.
+const maxPeek = 64 << 10
+
+// check judges resp, and leaves its body whole.
+func (t *Transport) check(resp *http.Response, timeout time.Duration) error {
+	if t.Check == nil {
+		return CheckStatus(resp)
+	}
+	err := peekAt(resp, timeout, t.Check)
+	if err == nil {
+		return nil
+	}
+	var own interface{ RetryAfter() time.Duration }
+	if errors.As(err, &own) && own.RetryAfter() > 0 {
+		return err
+	}
+	if hint := retryAfter(resp.Header); hint > 0 {
+		return retry.After(err, hint)
+	}
+	return err
+}
+
+// peekAt runs check, and then puts back what it read.
+func peekAt(resp *http.Response, timeout time.Duration, check func(*http.Response) error) error {
+	p := &peek{body: resp.Body}
+	if timeout > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
+		defer cancel()
+		p.expired = ctx.Done()
+	}
+	resp.Body = p
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		resp.Body = http.NoBody // the bytes belong to another protocol
+	}
+	panicked := true
+	defer func() {
+		resp.Body = p.body
+		if panicked {
+			_ = p.body.Close()
+		} else if len(p.seen) > 0 || p.err != nil || p.pending != nil {
+			resp.Body = (*peeked)(p)
+		}
+	}()
+	err := check(resp)
+	panicked = false
+	return err
+}
+
+// A peek is a body as Check sees it: it ends at maxPeek, and cannot be closed.
+type peek struct {
+	body    io.ReadCloser
+	seen    []byte
+	err     error           // what followed seen
+	expired <-chan struct{} // nil with no timeout
+	pending chan chunk      // a read that is under way
+}
+
+// A chunk is the result of one read.
+type chunk struct {
+	data []byte
+	err  error
+}
+
+func (p *peek) Read(b []byte) (n int, err error) {
+	b = b[:min(len(b), maxPeek-len(p.seen))]
+	switch {
+	case p.err != nil:
+		return 0, p.err
+	case len(p.seen) == maxPeek:
+		return 0, io.EOF
+	case p.pending != nil:
+		return 0, errAttemptTimeout
+	case p.expired == nil:
+		n, p.err = p.body.Read(b)
+	default:
+		// Interrupting the read would spoil the body for the caller, so it goes on.
+		p.pending = make(chan chunk, 1)
+		go func(data []byte, result chan<- chunk) {
+			n, err := p.body.Read(data)
+			result <- chunk{data[:n], err}
+		}(make([]byte, len(b)), p.pending)
+		select {
+		case c := <-p.pending:
+			n, p.err, p.pending = copy(b, c.data), c.err, nil
+		case <-p.expired:
+			return 0, errAttemptTimeout
+		}
+	}
+	p.seen = append(p.seen, b[:n]...)
+	return n, p.err
+}
+
+func (*peek) Close() error { return nil }
+
+// A peeked is the same body as the caller sees it, from its start.
+type peeked peek
+
+func (p *peeked) Read(b []byte) (int, error) {
+	if len(p.seen) == 0 && p.pending != nil {
+		c := <-p.pending
+		p.seen, p.err, p.pending = c.data, c.err, nil
+	}
+	if len(p.seen) > 0 {
+		n := copy(b, p.seen)
+		p.seen = p.seen[n:]
+		return n, nil
+	}
+	if p.err != nil {
+		return 0, p.err
+	}
+	return p.body.Read(b)
+}
+
+func (p *peeked) Close() error { return p.body.Close() }

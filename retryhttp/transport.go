@@ -1,0 +1,95 @@
+package retryhttp
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/retry/retry"
+)
+
+// A Transport is an [http.RoundTripper] that retries. The zero value applies
+// the default policy to [http.DefaultTransport]. It is safe for concurrent use,
+// as long as its fields do not change.
+//
+// A request's body is sent again through its GetBody; from its offset, if it is
+// a regular file or another [io.ReaderAt] and [io.Seeker]; or from a buffer, if
+// its length is known and at most 1 MiB. Any other body is sent once.
+type Transport struct {
+	// Base makes each attempt. Nil is [http.DefaultTransport].
+	Base http.RoundTripper
+
+	// Policy decides whether and when a retry follows. Its AttemptTimeout runs
+	// until a response's headers, not through its body.
+	Policy *retry.Policy
+
+	// Check returns nil to accept a response, or the failure for the policy to
+	// judge. Nil is [CheckStatus]. It may read the first 64 KiB of the body, for
+	// as long as AttemptTimeout, and the caller still gets all of it. Whatever it
+	// returns, a request that is not repeatable is repeated only after a 4xx.
+	Check func(*http.Response) error
+
+	// Prepare may change each attempt's own copy of the request, to sign it or
+	// to set a token. Attempts are counted from 1. Its error is an attempt in
+	// which nothing was sent. It is not called once a redirect has left the first
+	// request's scheme, host and port.
+	Prepare func(req *http.Request, attempt int) error
+
+	// IdempotencyKeys gives a POST or PATCH that has no Idempotency-Key a random
+	// one, the same for all its attempts, and so makes it repeatable. Set it only
+	// for a server that documents the header: any other may apply a request twice.
+	IdempotencyKeys bool
+
+	invalid error // what was wrong with NewClient's options
+}
+
+// NewClient returns a client whose [Transport] follows opts. If they are
+// invalid, each request fails with [retry.ErrInvalid].
+func NewClient(opts ...retry.Option) *http.Client {
+	policy, err := retry.NewPolicy(opts...)
+	return &http.Client{Transport: &Transport{Policy: policy, invalid: err}}
+}
+
+// RoundTrip makes the attempts of one request. When the policy stops on a
+// response it returns that response, unless the request's context has ended.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	c := call{t: t, req: req, scope: scopeOf(ctx)}
+	if hasBody(req) {
+		c.body.begin(req)
+		defer c.body.end()
+	}
+	if t.invalid != nil || c.scope.invalid != nil {
+		return nil, errors.Join(t.invalid, c.scope.invalid)
+	}
+	c.classify()
+
+	loop := retry.NewLoop(ctx, c.options(new([2]retry.Option))...)
+	resp, err := c.run(loop)
+	if err == nil {
+		_, _ = loop.Decide(nil)
+		makeResumable(t, req, resp)
+		return resp, nil
+	}
+	if resp != nil {
+		if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+			return resp, nil
+		}
+		_ = resp.Body.Close()
+	}
+	if c.unsafeToRestart() && !retry.IsPermanent(err) {
+		err = retry.Permanent(err)
+	}
+	return nil, showTimeout(err)
+}
+
+// CloseIdleConnections closes those of Base, if it has such a method.
+func (t *Transport) CloseIdleConnections() {
+	(&http.Client{Transport: t.Base}).CloseIdleConnections()
+}
+
+func (t *Transport) base() http.RoundTripper {
+	if t.Base == nil {
+		return http.DefaultTransport
+	}
+	return t.Base
+}

@@ -1,0 +1,139 @@
+package retryhttp
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+)
+
+var (
+	errReplay   = errors.New("retryhttp: cannot send the request's body")
+	errLength   = fmt.Errorf("%w: its length is not what it should be", errReplay)
+	errConsumed = fmt.Errorf("%w: Prepare consumed it", errReplay)
+)
+
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+// An upload gives each attempt a reader of its own, since a transport may go on
+// reading one attempt's body while the next is under way. The zero upload is
+// that of a request with no body.
+type upload struct {
+	req    *http.Request
+	shared *sharedBody // nil if the request has GetBody
+	handed bool        // req.Body went to an attempt, which closes it
+}
+
+func (u *upload) begin(req *http.Request) {
+	u.req = req
+	if req.GetBody == nil {
+		u.shared = share(req)
+	}
+}
+
+// open returns the next attempt's body. If it is not fresh, it is the one that
+// the request already has.
+func (u *upload) open() (body io.ReadCloser, fresh bool, err error) {
+	switch {
+	case u.req == nil:
+		return nil, false, nil
+	case u.shared != nil:
+		return u.shared.open(), true, nil
+	case !u.handed:
+		u.handed = true
+		return nil, false, nil
+	}
+	if body, err = u.req.GetBody(); err != nil {
+		return nil, false, fmt.Errorf("%w: %w", errReplay, err)
+	}
+	if (body == nil || body == http.NoBody) && u.req.ContentLength != 0 {
+		return nil, false, errLength
+	}
+	return body, true, nil
+}
+
+// rewind reports whether another attempt can have the whole body. answered says
+// that the latest one got a response.
+func (u *upload) rewind(answered bool) bool {
+	return u.shared == nil || u.shared.source.rewind(answered)
+}
+
+// end says that no attempt follows.
+func (u *upload) end() {
+	if u.shared != nil {
+		u.shared.release()
+	} else if !u.handed {
+		_ = u.req.Body.Close()
+	}
+}
+
+// A sharedBody is a caller's body on which all attempts draw. It is closed
+// once, when the call is over and the transport has closed every reader.
+type sharedBody struct {
+	source source
+	users  atomic.Int32
+	body   io.Closer
+	once   sync.Once
+}
+
+func share(req *http.Request) *sharedBody {
+	s := &sharedBody{body: req.Body}
+	s.users.Store(1)
+	if file := asFile(req.Body); file != nil {
+		s.source = file
+	} else if 0 < req.ContentLength && req.ContentLength <= maxRecording {
+		s.source = &recording{body: req.Body, length: int(req.ContentLength)}
+	} else {
+		s.source = newStream(req.Body, s.close)
+	}
+	return s
+}
+
+func (s *sharedBody) open() io.ReadCloser {
+	s.users.Add(1)
+	return &attemptBody{shared: s, reader: s.source.open()}
+}
+
+// getBody returns a GetBody for Prepare, or nil if the body can be read only
+// once.
+func (s *sharedBody) getBody() func() (io.ReadCloser, error) {
+	if _, once := s.source.(*stream); once {
+		return nil
+	}
+	return func() (io.ReadCloser, error) { return io.NopCloser(s.source.open()), nil }
+}
+
+func (s *sharedBody) release() {
+	if s.users.Add(-1) == 0 {
+		s.close()
+	}
+}
+
+func (s *sharedBody) close() { s.once.Do(func() { _ = s.body.Close() }) }
+
+// An attemptBody is one attempt's share of a sharedBody.
+type attemptBody struct {
+	shared *sharedBody
+	reader io.Reader
+	closed atomic.Bool
+}
+
+func (b *attemptBody) Read(p []byte) (int, error) {
+	if b.closed.Load() {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	return b.reader.Read(p)
+}
+
+func (b *attemptBody) Close() error {
+	if b.closed.Swap(true) {
+		return nil
+	}
+	if r, ok := b.reader.(*streamReader); ok {
+		r.leave()
+	}
+	b.shared.release()
+	return nil
+}
