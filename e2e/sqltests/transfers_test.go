@@ -1,0 +1,80 @@
+package sqltests_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const workers = 16
+
+// A tally is what a number of transfers came to.
+type tally struct {
+	attempts int // of all transfers
+	most     int // of any one
+	changes  [accounts]int
+	err      error
+}
+
+// transfers has the workers share n transfers between random accounts, under
+// the default policy, and checks that each was applied exactly once.
+func (b *bank) transfers(tb testing.TB, n int) (all tally) {
+	var (
+		wg    sync.WaitGroup
+		mu    sync.Mutex
+		taken atomic.Int64
+	)
+	for worker := range workers {
+		random := rand.New(rand.NewPCG(1, uint64(worker)))
+		wg.Go(func() {
+			for taken.Add(1) <= int64(n) {
+				from, amount := random.IntN(accounts), 1+random.IntN(9)
+				to := (from + 1 + random.IntN(accounts-1)) % accounts
+				r := call(tb.Context(), b.db, serializable, func(ctx context.Context, tx *sql.Tx, _ int) error {
+					return transfer(ctx, tx, from, to, amount)
+				})
+				mu.Lock()
+				all.attempts += len(r.retried) + 1
+				all.most = max(all.most, len(r.retried)+1)
+				all.changes[from] -= amount
+				all.changes[to] += amount
+				all.err = errors.Join(all.err, r.err)
+				mu.Unlock()
+			}
+		})
+	}
+	wg.Wait()
+	require.NoError(tb, all.err)
+	b.requireChanges(tb, all.changes[:]...)
+	return all
+}
+
+func TestContendedTransfersAllSucceedOnce(t *testing.T) {
+	making := func(n int) func(*testing.T, *bank) {
+		return func(t *testing.T, b *bank) {
+			all := b.transfers(t, n)
+			t.Logf("%d attempts, at most %d for one transfer", all.attempts, all.most)
+		}
+	}
+	cases{"160": making(160), "1600": making(1600)}.run(t, onAll...)
+}
+
+// BenchmarkTransfers is best run with a count, such as -benchtime=1600x.
+func BenchmarkTransfers(b *testing.B) {
+	for _, driver := range onAll {
+		b.Run(driver, func(b *testing.B) {
+			bank := newBank(b, backends[driver](b))
+			b.ResetTimer()
+			all := bank.transfers(b, b.N)
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "transfers/s")
+			b.ReportMetric(float64(all.attempts)/float64(b.N), "attempts/transfer")
+			b.ReportMetric(float64(all.most), "most-attempts")
+		})
+	}
+}
