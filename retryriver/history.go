@@ -1,0 +1,114 @@
+package retryriver
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/retry/retry"
+)
+
+// rescuedText is the error that River adds to a job when it gives up on the
+// job's worker.
+const rescuedText = "Stuck job rescued by JobRescuer"
+
+// cancelledText is in the error that River adds to a job cancelled in a run.
+var cancelledText = river.JobCancel(errors.New("")).Error()
+
+// slack is how much later than expected a job may be scheduled without that
+// passing for a rerun. It covers slow middleware and clocks that differ.
+const slack = time.Minute
+
+// A history is what a job's row says of its call so far.
+type history struct {
+	state   retry.State
+	crashes []time.Time // when each crash that state lacks was noticed
+}
+
+// historyOf reads a job's row. Neither a crash nor River's JobRetry writes to our
+// record, so both are worked out from River's own columns.
+func historyOf(row *rivertype.JobRow) (history, error) {
+	rec, err := readRecord(row.Metadata)
+	if err != nil {
+		return history{}, err
+	}
+	failed, ended := failedRuns(row, rec)
+	if endedByRiver(row, rec, failed) {
+		failed, ended = nil, true
+	}
+
+	h := history{state: rec.state()}
+	if ended || rec.Version == 0 || cancelledInWait(row, rec, failed) {
+		h.state = retry.State{Start: startOf(row, failed)}
+	}
+	for _, failure := range failed {
+		// The other failures came from outside the handler, such as a client that
+		// did not know the job's kind. They were no attempts.
+		if failure.Error == rescuedText {
+			h.crashes = append(h.crashes, failure.At)
+		}
+	}
+	return h, nil
+}
+
+// failedRuns returns River's errors for the runs of the current call that rec
+// does not account for, and whether rec's own call ended before them.
+//
+// A snooze takes its run off row.Attempt, so each number still counted is a run
+// that failed or that ended the job. Those that failed left an error.
+func failedRuns(row *rivertype.JobRow, rec record) (failed []rivertype.AttemptError, ended bool) {
+	first := max(1, rec.RiverAttempt)
+	if ended = rec.Ended != ""; ended {
+		first++
+	}
+	n := row.Attempt - 1
+	for _, failure := range slices.Backward(row.Errors) {
+		if n < first || failure.Attempt != n || strings.Contains(failure.Error, cancelledText) {
+			break
+		}
+		n--
+	}
+	return row.Errors[len(row.Errors)-(row.Attempt-1-n):], ended || n >= first
+}
+
+// endedByRiver reports whether River discarded or cancelled the job over its
+// latest failed run, and JobRetry then brought it back. JobRetry moves
+// ScheduledAt to the present, and raises a MaxAttempts that is used up.
+func endedByRiver(row *rivertype.JobRow, rec record, failed []rivertype.AttemptError) bool {
+	if rec.Version != 0 && row.MaxAttempts > rec.RiverMaxAttempts {
+		return true
+	}
+	if len(failed) == 0 {
+		return false
+	}
+	last := failed[len(failed)-1]
+	moved := row.ScheduledAt.Sub(last.At.Truncate(time.Millisecond)) // SQLite keeps no finer time
+	if rec.Version == 0 && row.Attempt >= row.MaxAttempts {
+		return moved >= 0
+	}
+	return last.Error == rescuedText && moved > slack
+}
+
+// cancelledInWait reports whether JobRetry brought the job back well after the
+// wait in rec was over. That is the only trace of a cancellation during a wait:
+// JobRetry on a job that is merely waiting comes before it is due.
+func cancelledInWait(row *rivertype.JobRow, rec record, failed []rivertype.AttemptError) bool {
+	return !rec.Due.IsZero() && row.ScheduledAt.Sub(rec.Due) > slack &&
+		(len(failed) == 0 || row.ScheduledAt.Before(failed[0].At))
+}
+
+// startOf returns when a call that has no record began.
+func startOf(row *rivertype.JobRow, failed []rivertype.AttemptError) time.Time {
+	start := row.ScheduledAt
+	if len(failed) > 0 && failed[0].At.Before(start) {
+		start = failed[0].At // River's own schedule has overwritten ScheduledAt
+	}
+	if start.Before(row.CreatedAt) {
+		return row.CreatedAt
+	}
+	return start
+}
