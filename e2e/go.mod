@@ -37,6 +37,7 @@ require (
 	github.com/riverqueue/river/rivertype v0.51.2 // indirect
 	github.com/rs/xid v1.5.0 // indirect
 	github.com/rs/zerolog v1.33.0 // indirect
+	github.com/retry/retry/retryriver v0.0.0-20270102133637-98016e186ae2
 	github.com/sony/gobreaker/v2 v2.4.0 // indirect
 	github.com/stretchr/testify v1.12.1 // indirect
 	github.com/tidwall/gjson v1.20.0 // indirect
@@ -57,3 +58,5 @@ require (
 )
 
 replace github.com/retry/retry => ../
+
+replace github.com/retry/retry/retryriver => ../retryriver
