@@ -10,8 +10,8 @@ import (
 // a transaction that has waited meets fresh rivals, and can lose many times in
 // a row, so the count is high. Together they also outlast a server's restart.
 var (
-	defaultWaits  = retry.MustPolicy(retry.Exponential(5*time.Millisecond, 500*time.Millisecond))
-	defaultPolicy = retry.MustPolicy(defaultWaits, retry.MaxRetries(50))
+	defaultWaits  = retry.MustPolicy(retry.Exponential(10*time.Millisecond, time.Second))
+	defaultPolicy = retry.MustPolicy(defaultWaits, retry.MaxRetries(40))
 )
 
 // defaultsFor returns what lies beneath the caller's policy. The default count

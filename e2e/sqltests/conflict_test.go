@@ -3,10 +3,12 @@ package sqltests_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry/retrysql"
@@ -147,6 +149,24 @@ func TestMariaDBConflicts(t *testing.T) {
 			conn := b.connWith(t, "SET innodb_snapshot_isolation = ON")
 			call(t.Context(), conn, nil, b.overtaken(t)).requireRetried(t, "1020")
 			b.requireChanges(t, 6)
+		},
+		// The limit that docs/sql.md states: database/sql shows Tx nothing of it.
+		"a swallowed deadlock loses the statements before it": func(t *testing.T, b *bank) {
+			var halfway, done sync.WaitGroup
+			halfway.Add(2)
+			for side := range 2 {
+				done.Go(func() {
+					assert.NoError(t, call(t.Context(), b.db, nil, func(ctx context.Context, tx *sql.Tx, _ int) error {
+						err := credit(ctx, tx, side, 1)
+						halfway.Done()
+						halfway.Wait()
+						_ = credit(ctx, tx, 1-side, 1)
+						return errors.Join(err, credit(ctx, tx, 2, 1))
+					}).err)
+				})
+			}
+			done.Wait()
+			b.requireChanges(t, 1, 1, 2)
 		},
 		// If the refused transaction stayed open, the next BEGIN would commit it.
 		"a backup's lock at COMMIT": func(t *testing.T, b *bank) {

@@ -1,0 +1,136 @@
+package retrysql_test
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retrysql"
+)
+
+// outlasting returns a transaction that returns err once its context has ended.
+func outlasting(err error) func(context.Context, *sql.Tx) (int, error) {
+	return func(ctx context.Context, _ *sql.Tx) (int, error) {
+		<-ctx.Done()
+		synctest.Wait() // for database/sql to roll back
+		return 7, err
+	}
+}
+
+// eachInterruption runs test for each thing that a function can be left with
+// when its context ends.
+func eachInterruption(t *testing.T, test func(*testing.T, *sql.DB, *fake, error)) {
+	for _, err := range []error{nil, context.DeadlineExceeded, sql.ErrTxDone, driver.ErrBadConn, pg("57014"), &sqliteError{9}, errConflict} {
+		t.Run(fmt.Sprint(err), func(t *testing.T) {
+			bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) { test(t, db, f, err) })
+		})
+	}
+}
+
+func TestAContextThatEndsBeforeCommitRollsBack(t *testing.T) {
+	eachInterruption(t, func(t *testing.T, db *sql.DB, f *fake, returned error) {
+		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, errOwn)
+		defer cancel()
+		value, err := retrysql.Tx(ctx, db, nil, outlasting(returned))
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.ErrorIs(t, err, errOwn)
+		require.NotErrorIs(t, err, retrysql.ErrCommitUnknown)
+		require.Zero(t, value)
+		require.Equal(t, counts{begins: 1, rollbacks: 1}, f.counts)
+	})
+}
+
+func TestAnAttemptTimeoutBeforeCommitIsRetriedOnAPool(t *testing.T) {
+	eachInterruption(t, func(t *testing.T, db *sql.DB, f *fake, returned error) {
+		start := time.Now()
+		_, err := retrysql.Tx(t.Context(), db, nil, outlasting(returned),
+			retry.AttemptTimeout(time.Second), retry.MaxRetries(2), retry.Fixed(0))
+		require.ErrorIs(t, err, retry.ErrMaxRetries)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.True(t, returned == nil || errors.Is(err, returned))
+		require.Equal(t, 3*time.Second, time.Since(start))
+		require.Equal(t, counts{begins: 3, rollbacks: 3}, f.counts)
+	})
+}
+
+func TestAnAttemptTimeoutIsNotRetriedOnALoneConnection(t *testing.T) {
+	eachInterruption(t, func(t *testing.T, db *sql.DB, f *fake, returned error) {
+		require.ErrorIs(t, lone(t, db, outlasting(returned), retry.AttemptTimeout(time.Second)), context.DeadlineExceeded)
+		require.Equal(t, counts{begins: 1, rollbacks: 1}, f.counts)
+	})
+}
+
+func TestAFunctionsOwnErrorOutranksAnAttemptTimeout(t *testing.T) {
+	for _, returned := range []error{errOwn, retry.Permanent(sql.ErrTxDone)} {
+		bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+			_, err := retrysql.Tx(t.Context(), db, nil, outlasting(returned), retry.AttemptTimeout(time.Second))
+			requireAsItIs(t, returned, err)
+			require.Equal(t, 1, f.begins)
+		})
+	}
+}
+
+func TestAnAttemptTimeoutDuringCommitIsUnknown(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+		f.committing = func(ctx context.Context) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		value, err := retrysql.Tx(t.Context(), db, nil, work, retry.AttemptTimeout(time.Second))
+		requireUnknown(t, err, context.DeadlineExceeded)
+		require.Equal(t, 7, value)
+		require.Equal(t, counts{begins: 1, commits: 1}, f.counts)
+	})
+}
+
+func TestACommitThatSucceedsAfterTheContextEndedIsSuccess(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+		ctx, cancel := context.WithCancel(t.Context())
+		f.committing = func(context.Context) error {
+			cancel()
+			return nil
+		}
+		value, err := retrysql.Tx(ctx, db, nil, work)
+		require.NoError(t, err)
+		require.Equal(t, 7, value)
+	})
+}
+
+// A lateContext ends just after it has been found alive, once it is armed.
+type lateContext struct {
+	context.Context
+	armed atomic.Pointer[context.CancelFunc]
+}
+
+func (c *lateContext) Err() error {
+	err := c.Context.Err()
+	if cancel := c.armed.Swap(nil); cancel != nil {
+		(*cancel)()
+		synctest.Wait()
+	}
+	return err
+}
+
+func TestAContextThatEndsAnInstantBeforeCommitRollsBack(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+		inner, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		ctx := &lateContext{Context: inner}
+		_, err := retrysql.Tx(ctx, db, nil, func(context.Context, *sql.Tx) (int, error) {
+			ctx.armed.Store(&cancel)
+			return 7, nil
+		})
+		require.ErrorIs(t, err, context.Canceled)
+		require.NotErrorIs(t, err, retrysql.ErrCommitUnknown)
+		require.Equal(t, counts{begins: 1, rollbacks: 1}, f.counts)
+	})
+}
