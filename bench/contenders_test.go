@@ -21,8 +21,11 @@ const retriesAllowed = 5
 // error, with a fixed wait. Whatever a peer does by default beyond that is
 // switched off.
 func reused(ctx context.Context, wait time.Duration) []contender {
+	return append([]contender{reusedRetry(ctx, wait)}, reusedPeers(ctx, wait)...)
+}
+
+func reusedPeers(ctx context.Context, wait time.Duration) []contender {
 	return []contender{
-		reusedRetry(ctx, wait),
 		reusedCenkalti(ctx, wait),
 		reusedAvast(ctx, wait),
 		reusedSethvargo(ctx, wait),
@@ -130,4 +133,29 @@ func reusedFailsafe(executor failsafe.Executor[any]) contender {
 		fn := op.plain
 		return func() error { return executor.Run(fn) }
 	}}
+}
+
+// waiters are the libraries and, as the floor, a loop written by hand around one
+// timer.
+//
+//go:noinline
+func waiters(ctx context.Context, wait time.Duration) []contender {
+	return append(reused(ctx, wait), contender{"bare", func(op *operation) func() error {
+		return func() error {
+			var timer *time.Timer
+			for op.plain() != nil {
+				if timer == nil {
+					timer = time.NewTimer(wait)
+				} else {
+					timer.Reset(wait)
+				}
+				select {
+				case <-timer.C:
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}
+			return nil
+		}
+	}})
 }

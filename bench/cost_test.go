@@ -90,11 +90,11 @@ func BenchmarkThreeFailuresTimerReplaced(b *testing.B) {
 }
 
 func BenchmarkFiveTimers(b *testing.B) {
-	workload{failures: 5}.compare(b, reused(endless, time.Nanosecond)...)
+	workload{failures: 5}.compare(b, waiters(endless, time.Nanosecond)...)
 }
 
 func BenchmarkFiveTimersCancelable(b *testing.B) {
-	workload{failures: 5}.compare(b, reused(b.Context(), time.Nanosecond)...)
+	workload{failures: 5}.compare(b, waiters(b.Context(), time.Nanosecond)...)
 }
 
 func BenchmarkGivingUp(b *testing.B) {

@@ -84,6 +84,7 @@ func BenchmarkUntil(b *testing.B) {
 		}},
 		reusedCenkalti(endless, 0),
 		reusedAvast(endless, 0),
+		reusedSethvargo(endless, 0),
 		reusedEapache(endless, 0),
 		contender{"failsafe", func(op *operation) func() error {
 			poll := func() (bool, error) { return op.plain() == nil, nil }
@@ -133,35 +134,21 @@ func BenchmarkWrap(b *testing.B) {
 func BenchmarkLoopSuccess(b *testing.B)       { workload{}.compare(b, loops()...) }
 func BenchmarkLoopThreeFailures(b *testing.B) { workload{failures: 3}.compare(b, loops()...) }
 
-// loops are the ways to retry without a closure. cenkalti's is its Ticker.
+// loops sets a Loop beside the peers' closures, which are their fastest way to
+// do the same work.
 //
 //go:noinline
 func loops() []contender {
-	return []contender{
-		{"retry", func(op *operation) func() error {
-			policy := retryPolicy(0)
-			return func() error {
-				loop := retry.NewLoop(endless, policy)
-				for _, ctx := range loop.Attempts() {
-					loop.Report(op.withContext(ctx))
-				}
-				return loop.Err()
+	return append(reusedPeers(endless, 0), contender{"retry", func(op *operation) func() error {
+		policy := retryPolicy(0)
+		return func() error {
+			loop := retry.NewLoop(endless, policy)
+			for _, ctx := range loop.Attempts() {
+				loop.Report(op.withContext(ctx))
 			}
-		}},
-		{"cenkalti", func(op *operation) func() error {
-			return func() (err error) {
-				ticker := cenkalti.NewTicker(&cenkalti.ZeroBackOff{})
-				defer ticker.Stop()
-				for range retriesAllowed + 1 {
-					<-ticker.C
-					if err = op.plain(); err == nil {
-						break
-					}
-				}
-				return err
-			}
-		}},
-	}
+			return loop.Err()
+		}
+	}})
 }
 
 // BenchmarkDelay times the arithmetic alone: a call's first five waits, on an

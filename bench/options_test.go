@@ -13,6 +13,7 @@ import (
 	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/budget"
 	"github.com/failsafe-go/failsafe-go/timeout"
+	sethvargo "github.com/sethvargo/go-retry"
 
 	"github.com/retry/retry"
 )
@@ -71,6 +72,13 @@ func BenchmarkMaxElapsed(b *testing.B) {
 	workload{}.compare(b,
 		reusedRetry(endless, 0, retry.MaxElapsed(time.Minute)),
 		reusedCenkalti(endless, 0, cenkalti.WithMaxElapsedTime(time.Minute)),
+		contender{"sethvargo", func(op *operation) func() error {
+			fn, constant := op.markedValue, sethvargoWait(0)
+			return func() error {
+				_, err := sethvargo.DoValue(endless, sethvargo.WithMaxDuration(time.Minute, constant), fn)
+				return err
+			}
+		}},
 		reusedFailsafe(failsafeExecutor(endless, failsafeBuilder[any](0).WithMaxDuration(time.Minute))),
 	)
 }

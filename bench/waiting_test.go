@@ -36,22 +36,6 @@ func BenchmarkWaiting(b *testing.B) {
 	}
 }
 
-// waiters are the libraries and, as the floor, a timer in a select.
-func waiters(ctx context.Context, wait time.Duration) []contender {
-	return append(reused(ctx, wait), contender{"bare", func(op *operation) func() error {
-		return func() error {
-			for op.plain() != nil {
-				select {
-				case <-time.After(wait):
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-			}
-			return nil
-		}
-	}})
-}
-
 // failingOnce returns n calls that each fail once, and tell watch of every attempt.
 func failingOnce(c contender, n int, watch func(call int)) []func() error {
 	calls := make([]func() error, n)

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
-	"github.com/failsafe-go/failsafe-go/retrypolicy"
 	"github.com/hashicorp/go-retryablehttp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,7 +50,12 @@ func stoppingOn(final func(*http.Response, error) bool) func(*retryablehttp.Clie
 	}
 }
 
-func viaFailsafe(builder retrypolicy.Builder[*http.Response]) middleware {
+//nolint:bodyclose // it takes the type argument for a response
+func viaFailsafe(abortIf ...func(*http.Response, error) bool) middleware {
+	builder := failsafehttp.NewRetryPolicyBuilder()
+	for _, final := range abortIf {
+		builder.AbortIf(final)
+	}
 	return func(base http.RoundTripper) http.RoundTripper {
 		return failsafehttp.NewRoundTripper(base, builder.Build())
 	}
@@ -62,7 +66,7 @@ func byDefault() []trial[middleware] {
 	return []trial[middleware]{
 		sound("retry", "", viaRetry),
 		faulty("retryablehttp", "", viaRetryablehttp()),
-		faulty("failsafe", "", viaFailsafe(failsafehttp.NewRetryPolicyBuilder())),
+		faulty("failsafe", "", viaFailsafe()),
 	}
 }
 
@@ -116,7 +120,7 @@ func repeatedPost(t *testing.T, table *report.Table) {
 		}),
 		append(byDefault(),
 			sound("retryablehttp", "your own `CheckRetry`", viaRetryablehttp(stoppingOn(isPost))),
-			sound("failsafe", "`AbortIf`", viaFailsafe(failsafehttp.NewRetryPolicyBuilder().AbortIf(isPost))),
+			sound("failsafe", "`AbortIf`", viaFailsafe(isPost)),
 		)...)
 }
 
@@ -125,7 +129,7 @@ func longHints(t *testing.T, table *report.Table) {
 	hinted := func(resp *http.Response, _ error) bool { return resp != nil && len(resp.Header.Get("Retry-After")) > 3 }
 	trials := append(byDefault(),
 		sound("retryablehttp", "your own `CheckRetry`", viaRetryablehttp(stoppingOn(hinted))),
-		sound("failsafe", "`AbortIf`", viaFailsafe(failsafehttp.NewRetryPolicyBuilder().AbortIf(hinted))),
+		sound("failsafe", "`AbortIf`", viaFailsafe(hinted)),
 	)
 	row(t, table, "A 503 has `Retry-After: 9223372037`, which overflows a `Duration`. Requests sent at once",
 		virtually(func(t *testing.T, via middleware) finding {
