@@ -21,6 +21,7 @@ require (
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
 	github.com/hashicorp/go-retryablehttp v0.7.8 // indirect
 	github.com/influxdata/tdigest v0.0.1 // indirect
+	github.com/retry/retry/retrygrpc v0.0.0-20270102133637-98016e186ae2
 	github.com/sethvargo/go-retry v0.5.0 // indirect
 	github.com/stretchr/testify v1.12.1 // indirect
 	golang.org/x/image v0.46.0 // indirect
@@ -37,3 +38,5 @@ require (
 replace github.com/retry/retry => ../
 
 tool golang.org/x/perf/cmd/benchstat
+
+replace github.com/retry/retry/retrygrpc => ../retrygrpc
