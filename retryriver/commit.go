@@ -36,6 +36,9 @@ func Commit[Tx any, T river.JobArgs](ctx context.Context, tx Tx, job *river.Job[
 	}
 	if err := complete(ctx, tx, job); err != nil {
 		_ = rollback() // if it fails the connection is dropped, which rolls back too
+		if errors.Is(err, ErrStale) && job.State == rivertype.JobStateRunning {
+			job.State = stateStale
+		}
 		return err
 	}
 	if err := commit(); err != nil {

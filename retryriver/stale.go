@@ -14,6 +14,11 @@ import (
 // the handler like any error.
 var ErrStale = errors.New("retryriver: this attempt no longer holds the job")
 
+// stateStale is how Commit tells the worker that an attempt has lost its job. A
+// handler that took ErrStale for good news and returned nil would otherwise
+// complete the job under its new worker, with no effect committed by either.
+const stateStale rivertype.JobState = "stale"
+
 const (
 	// overdue is how far past its deadline a failed attempt must be before the
 	// database is asked whether it still holds its job. River rescues no job

@@ -1,6 +1,7 @@
 package retryriver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,8 +78,8 @@ func (w *Worker[T]) Work(ctx context.Context, job *river.Job[T]) error {
 	if len(past.crashes) > 0 {
 		return r.judgeCrashes(ctx)
 	}
-	if shuttingDown(ctx) {
-		return r.putBack(ctx, 0)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return r.putBack(ctx, 0) // if it was the job that was cancelled, River ends it instead
 	}
 	n, ok := loop.Next()
 	if !ok {
@@ -88,6 +89,9 @@ func (w *Worker[T]) Work(ctx context.Context, job *river.Job[T]) error {
 	row := *job.JobRow // River still needs its own count
 	row.Attempt = n
 	err = w.attempt(ctx, &river.Job[T]{JobRow: &row, Args: job.Args})
+	if row.State == stateStale {
+		return noResult{cmp.Or(err, ErrStale)}
+	}
 	if err == nil || row.State == rivertype.JobStateCompleted {
 		_, _ = loop.Decide(nil) // for the hooks: success has no wait and no error
 		return storable(err)    // after Commit, River reports an error and leaves the job completed

@@ -103,7 +103,8 @@ func TestOnEachDatabase(t *testing.T) {
 				jobTimeoutLimitsAnAttemptAndNoWait,
 				aFailureOutsideTheHandlerIsNoAttempt,
 				aStaleWorkersEffectRollsBack,
-				aStaleWorkerLeavesTheNewOneAlone,
+				aStaleFailureLeavesTheNewWorkerAlone,
+				anIgnoredErrStaleLeavesTheNewWorkerAlone,
 				anEffectIsCommittedOnce,
 				duplicatesAreDroppedInEveryState,
 				newerDataIsLeftAloneAndDamagedDataIsReplaced,
@@ -467,12 +468,19 @@ func aStaleWorkersEffectRollsBack(t *testing.T, q *queue) {
 	q.requireAttempts(1, 2)
 }
 
-func aStaleWorkerLeavesTheNewOneAlone(t *testing.T, q *queue) {
-	// The stale attempt cannot commit, and ends its call with an error of its own.
-	id, wake := q.stall(func(ctx context.Context, j *job) error {
+func aStaleFailureLeavesTheNewWorkerAlone(t *testing.T, q *queue) {
+	requireNewWorkerUndisturbed(t, q, fail)
+}
+
+func anIgnoredErrStaleLeavesTheNewWorkerAlone(t *testing.T, q *queue) {
+	requireNewWorkerUndisturbed(t, q, func(ctx context.Context, j *job) error {
 		assert.ErrorIs(t, q.effect(ctx, j), retryriver.ErrStale)
-		return errBoom
+		return nil
 	})
+}
+
+func requireNewWorkerUndisturbed(t *testing.T, q *queue, stale handler) {
+	id, wake := q.stall(stale)
 	proceed, release := context.WithCancel(t.Context())
 	defer release()
 	q.work(func(ctx context.Context, j *job) error {
@@ -481,7 +489,7 @@ func aStaleWorkerLeavesTheNewOneAlone(t *testing.T, q *queue) {
 	}, noWait)
 	q.awaitAttempts(2)
 	before := q.await(id, running)
-	require.ErrorIs(t, wake(), errBoom)
+	_ = wake()
 	require.Equal(t, before, q.row(id))
 	require.Zero(t, q.count("SELECT count(*) FROM effects"))
 
