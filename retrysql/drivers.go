@@ -8,8 +8,6 @@ import (
 
 // driverSymptoms returns what one error, not its tree, says if it is a driver's.
 // No driver is imported, so their errors are known by their shape.
-//
-//nolint:errorlint // walk does the unwrapping
 func driverSymptoms(err error) symptoms {
 	if e, ok := err.(interface{ SQLState() string }); ok {
 		return postgresSymptoms(e.SQLState())

@@ -1,0 +1,58 @@
+package sqltests_test
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retrysql"
+)
+
+// The timeouts are about as long as a transaction, so they strike at every step
+// of one. Wherever that is, the caller must be told the truth.
+func TestTimeoutsAtRandomMomentsNeverMisreport(t *testing.T) {
+	cases{"of an insert": func(t *testing.T, b *bank) {
+		b.exec(t, "CREATE TABLE cards (account integer)")
+		inserting := func(id int) func(context.Context, *sql.Tx, int) error {
+			return func(ctx context.Context, tx *sql.Tx, _ int) error {
+				_, err := tx.ExecContext(ctx, fmt.Sprintf("INSERT INTO cards VALUES (%d)", id))
+				return err
+			}
+		}
+		random := rand.New(rand.NewPCG(1, 2))
+		var errs [100]error
+		for id := range errs {
+			start := time.Now()
+			require.NoError(t, call(t.Context(), b.db, nil, inserting(-1)).err) // also leaves a connection in the pool
+			timeout := 1 + time.Duration(random.Float64()*float64(min(time.Since(start), 400*time.Microsecond)))
+			errs[id] = call(t.Context(), b.db, nil, inserting(id), retry.AttemptTimeout(timeout), retry.MaxRetries(1), retry.Fixed(0)).err
+		}
+		b.requireFreed(t)
+
+		var applied, unknown, gaveUp int
+		for id, err := range errs {
+			var rows int
+			require.NoError(t, b.db.QueryRow(fmt.Sprintf("SELECT count(*) FROM cards WHERE account = %d", id)).Scan(&rows))
+			switch {
+			case err == nil:
+				applied++
+				require.Equal(t, 1, rows)
+			case errors.Is(err, retrysql.ErrCommitUnknown):
+				unknown++
+				require.LessOrEqual(t, rows, 1)
+			default:
+				gaveUp++
+				require.ErrorIs(t, err, retry.ErrMaxRetries)
+				require.Zero(t, rows)
+			}
+		}
+		t.Logf("%d applied, %d unknown, %d gave up", applied, unknown, gaveUp)
+	}}.run(t, onAll...)
+}
