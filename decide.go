@@ -54,6 +54,9 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	if s.named.has(keyTimed|keyLogger) || c.durable || c.hedged {
 		now = clock()
 	}
+	if s.forever && s.maxRetryAfter > 0 {
+		m.hint = min(m.hint, s.maxRetryAfter)
+	}
 	if c.hedged { // one attempt's hint also binds what follows from the others
 		c.hinted = max(c.hinted, delay.Add(now, m.hint))
 		m.hint = c.hinted - now
@@ -72,10 +75,7 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	}
 
 	if s.maxRetryAfter > 0 && m.hint > s.maxRetryAfter {
-		if !s.forever {
-			return verdict{stop: ErrMaxRetryAfter}
-		}
-		m.hint = s.maxRetryAfter
+		return verdict{stop: ErrMaxRetryAfter}
 	}
 
 	left := delay.Longest

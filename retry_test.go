@@ -115,6 +115,8 @@ var rules = []scenario{
 	{name: "8 zero is no limit", opts: options{retry.MaxRetryAfter(0)}, errs: []error{hint(day), nil}, starts: times{0, day}, end: day},
 	{name: "8 MaxElapsed lifts the default", opts: options{retry.MaxElapsed(2 * day)}, errs: []error{hint(day), nil}, starts: times{0, day}, end: day},
 	{name: "8 Forever cuts the hint", opts: options{retry.Forever()}, errs: []error{hint(day), nil}, starts: times{0, 5 * time.Minute}, end: 5 * time.Minute},
+	{name: "8 and what was cut off is forgotten", opts: options{retry.Forever(), retry.MaxRetryAfter(10 * sec)}, errs: []error{hint(day), errFlaky, nil}, starts: times{0, 10 * sec, 11 * sec}, end: 11 * sec},
+	{name: "8 nor is it cut where there is no limit", opts: options{retry.Forever(), retry.MaxRetryAfter(0)}, errs: []error{hint(day), nil}, starts: times{0, day}, end: day},
 	{name: "8 a later count undoes Forever", opts: options{retry.Forever(), retry.MaxRetries(9)}, errs: []error{hint(day)}, starts: times{0}, reason: retry.ErrMaxRetryAfter},
 
 	{name: "9 a wait follows a long attempt in full", errs: []error{errFlaky, errFlaky, nil}, takes: 10 * sec, starts: times{0, 11 * sec, 22 * sec}, end: 32 * sec},
