@@ -15,9 +15,9 @@ import (
 // A *Budget is an [Option]; a nil one sets nothing. It must come from
 // [NewBudget], and is safe for concurrent use.
 type Budget struct {
-	// A call keeps this pointer. If it kept the *Budget, every option beside it
-	// would escape to the heap.
-	window *window.Window
+	// A call keeps this function. A plain pointer would escape, through 64-bit
+	// atomics on 32-bit platforms, and take every option beside it to the heap.
+	window func() *window.Window
 }
 
 func (*Budget) isOption() {}
@@ -26,10 +26,14 @@ func (*Budget) isOption() {}
 // retries ≤ ratio × calls + reserve. A retry past that gives up with
 // [ErrBudget]. First attempts are never refused.
 func NewBudget(ratio float64, reserve int) *Budget {
-	return &Budget{&window.Window{Ratio: ratio, Reserve: reserve}}
+	w := &window.Window{Ratio: ratio, Reserve: reserve}
+	return &Budget{func() *window.Window { return w }}
 }
 
 func (b *Budget) valid() bool {
-	w := b.window
-	return w != nil && 0 <= w.Ratio && w.Ratio <= math.MaxFloat64 && w.Reserve >= 0
+	if b.window == nil {
+		return false
+	}
+	w := b.window()
+	return 0 <= w.Ratio && w.Ratio <= math.MaxFloat64 && w.Reserve >= 0
 }

@@ -48,7 +48,7 @@ func (c *call) prepare(s *settings, opts []Option) {
 		c.since = c.start
 	}
 	if s.budget != nil && c.attempts == 0 {
-		s.budget.Call(c.start)
+		s.budget().Call(c.start)
 	}
 }
 

@@ -102,7 +102,7 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	}
 
 	c.wait = v.wait
-	if s.budget != nil && !s.budget.Retry(now) {
+	if s.budget != nil && !s.budget().Retry(now) {
 		if !c.durable {
 			return verdict{stop: ErrBudget}
 		}

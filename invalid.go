@@ -30,7 +30,7 @@ func invalidOption(o Option) error {
 		if o.window == nil {
 			return invalidf("Budget: it must come from NewBudget")
 		}
-		return invalidf("NewBudget(%v, %d): both must be finite and not negative", o.window.Ratio, o.window.Reserve)
+		return invalidf("NewBudget(%v, %d): both must be finite and not negative", o.window().Ratio, o.window().Reserve)
 	default:
 		return invalidf("Option: pass the option itself, not a struct that embeds it")
 	}

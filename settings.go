@@ -23,7 +23,7 @@ type settings struct {
 	numbers
 	backoff func(int) time.Duration
 	log     func(context.Context, Event)
-	budget  *window.Window
+	budget  func() *window.Window
 }
 
 // numbers is the part of settings that holds no pointer.
