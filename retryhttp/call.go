@@ -157,6 +157,10 @@ func (c *call) request(ctx context.Context, n int, ownCtx bool) (*http.Request, 
 }
 
 func (c *call) judgeResponse(resp *http.Response, timeout time.Duration) outcome {
+	if c.rest != nil && resp.StatusCode/100 == 2 {
+		// Not for Check, which expects a 200 and the start of a body.
+		return outcome{resp: resp, err: c.rest.accept(resp), last: true}
+	}
 	refused := resp.StatusCode/100 == 4
 	c.reached = c.reached || !refused || resp.StatusCode == http.StatusConflict
 	o := outcome{resp: resp, err: c.t.check(resp, timeout)}
@@ -164,7 +168,7 @@ func (c *call) judgeResponse(resp *http.Response, timeout time.Duration) outcome
 	case o.err != nil:
 		o.last = !c.repeatable && !refused
 	case c.rest != nil:
-		o.err, o.last = c.rest.accept(resp), true
+		o.err, o.last = notPartial(resp), true
 	}
 	return o
 }

@@ -177,10 +177,10 @@ func (d *download) accept(resp *http.Response) error {
 	version, _ := validatorOf(resp.Header)
 	part, ok := partOf(resp)
 	switch {
-	case resp.StatusCode/100 == 2 && version.value != d.version.value:
+	case version.value != d.version.value:
 		return errOtherFile
 	case resp.StatusCode != http.StatusPartialContent:
-		return fmt.Errorf("the server answered a range request with status %d", resp.StatusCode)
+		return notPartial(resp)
 	case !ok || part.start != d.owed.start || part.end > d.owed.end:
 		return errOtherRange
 	case part.size != d.owed.size || resp.Uncompressed || !strings.EqualFold(first(resp.Header, "Content-Encoding"), d.encoding):
@@ -188,6 +188,10 @@ func (d *download) accept(resp *http.Response) error {
 	}
 	d.partEnd = part.end
 	return nil
+}
+
+func notPartial(resp *http.Response) error {
+	return fmt.Errorf("the server answered a range request with status %d", resp.StatusCode)
 }
 
 // detach closes the body that broke, and takes the call's loop, which is nil
@@ -222,12 +226,11 @@ func (d *download) attach(body io.ReadCloser, loop *retry.Loop) bool {
 
 // finish ends the resumption, if there is one, with err.
 func (d *download) finish(err error) {
-	d.mu.Lock()
-	r := d.resumed
+	r := d.resumed // Read sets it once, and Close comes here only after that
 	if r == nil {
-		d.mu.Unlock()
 		return
 	}
+	d.mu.Lock()
 	loop := r.loop
 	r.loop = nil
 	d.mu.Unlock()
