@@ -1,0 +1,3 @@
+// Package httptests runs retryhttp against nginx and Toxiproxy. It has only
+// tests.
+package httptests
