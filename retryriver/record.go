@@ -1,6 +1,7 @@
 package retryriver
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -77,8 +78,11 @@ func (rec record) state() retry.State {
 // readRecord returns the record in a job's metadata. One that is missing or
 // damaged is the zero record. One from a newer release gives a snooze.
 func readRecord(metadata []byte) (record, error) {
+	if !bytes.Contains(metadata, []byte(metadataKey)) {
+		return record{}, nil // most jobs, which never fail, need no decoding
+	}
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(metadata, &fields) != nil || fields[metadataKey] == nil {
+	if json.Unmarshal(metadata, &fields) != nil {
 		return record{}, nil
 	}
 	var header struct{ Version int }
