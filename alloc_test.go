@@ -176,6 +176,13 @@ func TestACallThatWaitsAllocatesOneTimerHoweverOften(t *testing.T) {
 	})
 }
 
+func TestAWaitThatNoContextCanEndAllocatesNothing(t *testing.T) {
+	forEveryCost(t, ms, func(t *testing.T, c costed) {
+		fn := stumbling(3)
+		assert.Zero(t, testing.AllocsPerRun(20, func() { require.NoError(t, c.call(context.Background(), fn)) }))
+	})
+}
+
 // Hedge and AttemptTimeout allocate for each attempt, but must keep none of it.
 func TestMemoryDoesNotGrowWithAttempts(t *testing.T) {
 	const attempts = 5000

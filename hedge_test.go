@@ -54,6 +54,7 @@ func (r *relay) run(ctx context.Context) (int, error) {
 
 func TestHedgeOverlapsAttempts(t *testing.T) {
 	slow, quick := leg{100 * sec, nil}, leg{sec, nil}
+	noFlaky := retry.MaxRetriesIf(0, retry.Is(errFlaky))
 	for name, c := range map[string]struct {
 		opts             options // laid over Fixed(3s) and NoJitter; Hedge's delay is 10s
 		legs             []leg
@@ -64,28 +65,31 @@ func TestHedgeOverlapsAttempts(t *testing.T) {
 		value       int
 		reason, err error // as in a *Error; without a reason, err is returned itself
 	}{
-		"a quick attempt is alone":        {legs: []leg{{10*sec - 1, nil}}, starts: times{0}, end: 10*sec - 1, value: 1},
-		"the first success wins":          {legs: []leg{slow, quick}, starts: times{0, 10 * sec}, end: 11 * sec, value: 2},
-		"an earlier attempt can win":      {legs: []leg{{15 * sec, nil}, slow}, starts: times{0, 10 * sec}, end: 15 * sec, value: 1},
-		"two extra attempts by default":   {legs: []leg{slow}, starts: times{0, 10 * sec, 20 * sec}, end: 100 * sec, value: 1},
-		"under Forever too":               {opts: options{retry.Forever()}, legs: []leg{slow}, starts: times{0, 10 * sec, 20 * sec}, end: 100 * sec, value: 1},
-		"and under MaxElapsed":            {opts: options{retry.MaxElapsed(day)}, legs: []leg{slow}, starts: times{0, 10 * sec, 20 * sec}, end: 100 * sec, value: 1},
-		"MaxRetries names more":           {opts: options{retry.MaxRetries(3)}, legs: []leg{slow}, starts: times{0, 10 * sec, 20 * sec, 30 * sec}, end: 100 * sec, value: 1},
-		"or none":                         {opts: options{retry.MaxRetries(0)}, legs: []leg{slow}, starts: times{0}, end: 100 * sec, value: 1},
-		"slowness is not a failure":       {opts: options{retry.If(never), retry.MaxRetriesIf(0, always)}, legs: []leg{slow, quick}, starts: times{0, 10 * sec}, end: 11 * sec, value: 2},
-		"none starts past MaxElapsed":     {opts: options{retry.MaxElapsed(15 * sec)}, legs: []leg{slow}, starts: times{0, 10 * sec}, end: 100 * sec, value: 1},
-		"failures share the count":        {legs: []leg{{sec, errFlaky}}, starts: times{0, 4 * sec, 8 * sec}, end: 9 * sec, value: 3, reason: retry.ErrMaxRetries, err: errFlaky},
-		"the delay runs from each start":  {legs: []leg{{sec, errFlaky}, slow, quick}, starts: times{0, 4 * sec, 14 * sec}, end: 15 * sec, value: 3},
-		"with none running, the schedule": {opts: options{retry.Fixed(time.Minute)}, legs: []leg{{sec, errFlaky}, quick}, starts: times{0, 61 * sec}, end: 62 * sec, value: 2},
-		"a failure is retried meanwhile":  {legs: []leg{slow, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 14 * sec}, end: 15 * sec, value: 3},
-		"but does not put off a hedge":    {opts: options{retry.Fixed(day)}, legs: []leg{slow, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 20 * sec}, end: 21 * sec, value: 3},
-		"two failures share one retry":    {legs: []leg{{12 * sec, errFlaky}, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 14 * sec}, end: 15 * sec, value: 3},
-		"and are charged for one":         {opts: options{retry.MaxRetries(3), retry.NewBudget(0, 3)}, legs: []leg{{12 * sec, errFlaky}, {sec, errFlaky}, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 14 * sec, 18 * sec}, end: 19 * sec, value: 4},
-		"a spent count waits for all":     {opts: options{retry.MaxRetries(1)}, legs: []leg{slow, {sec, errFlaky}}, starts: times{0, 10 * sec}, end: 100 * sec, value: 1},
-		"and gives the latest failure":    {opts: options{retry.MaxRetries(1)}, legs: []leg{{50 * sec, errOther}, {sec, errFlaky}}, starts: times{0, 10 * sec}, end: 50 * sec, value: 1, reason: retry.ErrMaxRetries, err: errOther},
-		"Progress restarts a spent count": {opts: options{retry.MaxRetries(1), retry.Fixed(15 * sec)}, legs: []leg{slow, {15 * sec, progress}, quick}, starts: times{0, 10 * sec, 40 * sec}, end: 41 * sec, value: 3},
-		"a permanent failure ends all":    {legs: []leg{slow, {sec, permanent}}, starts: times{0, 10 * sec}, end: 11 * sec, value: 2, err: permanent},
-		"so does a rejected one":          {opts: options{retry.If(never)}, legs: []leg{slow, {sec, errFlaky}}, starts: times{0, 10 * sec}, end: 11 * sec, value: 2, err: errFlaky},
+		"a quick attempt is alone":         {legs: []leg{{10*sec - 1, nil}}, starts: times{0}, end: 10*sec - 1, value: 1},
+		"the first success wins":           {legs: []leg{slow, quick}, starts: times{0, 10 * sec}, end: 11 * sec, value: 2},
+		"an earlier attempt can win":       {legs: []leg{{15 * sec, nil}, slow}, starts: times{0, 10 * sec}, end: 15 * sec, value: 1},
+		"two extra attempts by default":    {legs: []leg{slow}, starts: times{0, 10 * sec, 20 * sec}, end: 100 * sec, value: 1},
+		"under Forever too":                {opts: options{retry.Forever()}, legs: []leg{slow}, starts: times{0, 10 * sec, 20 * sec}, end: 100 * sec, value: 1},
+		"and under MaxElapsed":             {opts: options{retry.MaxElapsed(day)}, legs: []leg{slow}, starts: times{0, 10 * sec, 20 * sec}, end: 100 * sec, value: 1},
+		"MaxRetries names more":            {opts: options{retry.MaxRetries(3)}, legs: []leg{slow}, starts: times{0, 10 * sec, 20 * sec, 30 * sec}, end: 100 * sec, value: 1},
+		"or none":                          {opts: options{retry.MaxRetries(0)}, legs: []leg{slow}, starts: times{0}, end: 100 * sec, value: 1},
+		"slowness is not a failure":        {opts: options{retry.If(never), retry.MaxRetriesIf(0, always)}, legs: []leg{slow, quick}, starts: times{0, 10 * sec}, end: 11 * sec, value: 2},
+		"none starts past MaxElapsed":      {opts: options{retry.MaxElapsed(15 * sec)}, legs: []leg{slow}, starts: times{0, 10 * sec}, end: 100 * sec, value: 1},
+		"failures share the count":         {legs: []leg{{sec, errFlaky}}, starts: times{0, 4 * sec, 8 * sec}, end: 9 * sec, value: 3, reason: retry.ErrMaxRetries, err: errFlaky},
+		"the delay runs from each start":   {legs: []leg{{sec, errFlaky}, slow, quick}, starts: times{0, 4 * sec, 14 * sec}, end: 15 * sec, value: 3},
+		"with none running, the schedule":  {opts: options{retry.Fixed(time.Minute)}, legs: []leg{{sec, errFlaky}, quick}, starts: times{0, 61 * sec}, end: 62 * sec, value: 2},
+		"a failure is retried meanwhile":   {legs: []leg{slow, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 14 * sec}, end: 15 * sec, value: 3},
+		"but does not put off a hedge":     {opts: options{retry.Fixed(day)}, legs: []leg{slow, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 20 * sec}, end: 21 * sec, value: 3},
+		"two failures share one retry":     {legs: []leg{{12 * sec, errFlaky}, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 14 * sec}, end: 15 * sec, value: 3},
+		"and are charged for one":          {opts: options{retry.MaxRetries(3), retry.NewBudget(0, 3)}, legs: []leg{{12 * sec, errFlaky}, {sec, errFlaky}, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 14 * sec, 18 * sec}, end: 19 * sec, value: 4},
+		"a spent count waits for all":      {opts: options{retry.MaxRetries(1)}, legs: []leg{slow, {sec, errFlaky}}, starts: times{0, 10 * sec}, end: 100 * sec, value: 1},
+		"and gives the latest failure":     {opts: options{retry.MaxRetries(1)}, legs: []leg{{50 * sec, errOther}, {sec, errFlaky}}, starts: times{0, 10 * sec}, end: 50 * sec, value: 1, reason: retry.ErrMaxRetries, err: errOther},
+		"Progress restarts a spent count":  {opts: options{retry.MaxRetries(1), retry.Fixed(15 * sec)}, legs: []leg{slow, {15 * sec, progress}, quick}, starts: times{0, 10 * sec, 40 * sec}, end: 41 * sec, value: 3},
+		"a granted retry fits a deadline":  {deadline: 14500 * ms, legs: []leg{{12 * sec, errFlaky}, {sec, errFlaky}, {ms, nil}}, starts: times{0, 10 * sec, 14 * sec}, end: 14*sec + ms, value: 3},
+		"a kind's count stops hedges":      {opts: options{noFlaky}, legs: []leg{slow, {sec, errFlaky}}, starts: times{0, 10 * sec}, end: 100 * sec, value: 1},
+		"and a refusal does not undo that": {opts: options{noFlaky, retry.MaxRetries(9), retry.Fixed(day)}, deadline: time.Hour, legs: []leg{slow, {15 * sec, errOther}, {sec, errFlaky}}, starts: times{0, 10 * sec, 20 * sec}, end: 100 * sec, value: 1},
+		"a permanent failure ends all":     {legs: []leg{slow, {sec, permanent}}, starts: times{0, 10 * sec}, end: 11 * sec, value: 2, err: permanent},
+		"so does a rejected one":           {opts: options{retry.If(never)}, legs: []leg{slow, {sec, errFlaky}}, starts: times{0, 10 * sec}, end: 11 * sec, value: 2, err: errFlaky},
 
 		"a hint holds back a hedge":        {legs: []leg{slow, {sec, hint(30 * sec)}, quick}, starts: times{0, 10 * sec, 41 * sec}, end: 42 * sec, value: 3},
 		"and a retry already granted":      {legs: []leg{{12 * sec, hint(30 * sec)}, {sec, errFlaky}, quick}, starts: times{0, 10 * sec, 42 * sec}, end: 43 * sec, value: 3},

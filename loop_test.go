@@ -45,6 +45,7 @@ func TestHoweverALoopIsUsedItEndsOnceAndLosesNoError(t *testing.T) {
 		"break after success":   {each(func(l *retry.Loop, _ int) bool { l.Report(nil); return false }), 1, 0, []error{nil}},
 		"break after a failure": {each(func(l *retry.Loop, n int) bool { l.Report(errFlaky); return n < 2 }), 2, sec, flaky},
 		"break after Decide":    {each(func(l *retry.Loop, _ int) bool { _, _ = l.Decide(errFlaky); return false }), 1, 0, flaky},
+		"break after the end":   {each(func(l *retry.Loop, _ int) bool { _, _ = l.Decide(permanent); return false }), 1, 0, []error{permanent}},
 		"Decide for Report": {each(func(l *retry.Loop, n int) bool {
 			_, _ = l.Decide([]error{errFlaky, errFlaky, nil}[n-1])
 			return true
@@ -134,6 +135,24 @@ func TestASuccessStaysOneWhenTheContextEndsLater(t *testing.T) {
 	assert.NoError(t, loop.Err())
 }
 
+func TestALoopCutShortByItsContextRunsOnDoneThoughErrIsNeverRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var done []retry.Event
+		loop := retry.NewLoop(cancelledAt(t, sec), retry.Fixed(day), retry.OnDone(record(&done)))
+		for range loop.Attempts() {
+			loop.Report(errFlaky)
+		}
+		require.Len(t, done, 1)
+		requireGaveUp(t, done[0].Err, context.Canceled, 1, errFlaky)
+	})
+}
+
+func TestDecideGivesWhatAHookLeftOfTheWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		assert.Equal(t, times{0, 0, sec}, decidedWaits(3, errFlaky, doubling, retry.NoJitter(), slowHook(3*sec)))
+	})
+}
+
 func TestNextSleepsWhatIsLeftOfTheWait(t *testing.T) {
 	for busy, want := range map[time.Duration]time.Duration{0: 5 * sec, 2 * sec: 5 * sec, 9 * sec: 9 * sec} {
 		synctest.Test(t, func(t *testing.T) {
@@ -161,6 +180,7 @@ func TestTheZeroLoopMakesNoAttemptAndSaysWhy(t *testing.T) {
 		assert.ErrorIs(t, stop, retry.ErrInvalid)
 	}
 	assert.ErrorContains(t, loop.Err(), "NewLoop")
+	assert.NotContains(t, loop.Err().Error(), "outcome")
 	assert.Zero(t, loop.State())
 	assert.Zero(t, loop.AttemptTimeout())
 }

@@ -48,20 +48,20 @@ func TestRetriesCountForAtLeastTenSeconds(t *testing.T) {
 }
 
 func TestNoCallIsLostAndNoRetryIsGrantedTwiceUnderParallelUse(t *testing.T) {
-	const goroutines, calls = 8, 5000
+	const goroutines, calls = 4, 200_000
 	w := &window.Window{Ratio: 1}
 	var granted atomic.Int64
 	var wg sync.WaitGroup
 	for range goroutines {
 		wg.Go(func() {
 			for i := range time.Duration(calls) {
-				w.Call(i * time.Millisecond)
+				w.Call(i * 25 * time.Microsecond)
 			}
 		})
 	}
 	wg.Wait()
 	for range goroutines {
-		wg.Go(func() { granted.Add(int64(drain(w, calls*time.Millisecond))) })
+		wg.Go(func() { granted.Add(int64(drain(w, 5*time.Second))) })
 	}
 	wg.Wait()
 	assert.EqualValues(t, goroutines*calls, granted.Load())
