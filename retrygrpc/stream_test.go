@@ -116,6 +116,39 @@ func TestEveryMessageArrivesOnceAndInOrder(t *testing.T) {
 	}
 }
 
+// slowToSend dawdles over the message "slow".
+type slowToSend struct{ grpc.ClientStream }
+
+func (s slowToSend) SendMsg(m any) error {
+	if m.(*message).GetValue() == "slow" {
+		time.Sleep(20 * time.Millisecond)
+	}
+	return s.ClientStream.SendMsg(m)
+}
+
+func TestNothingOvertakesTheReplay(t *testing.T) {
+	for _, want := range [][]string{{"slow", "next"}, {"slow"}} {
+		retrying := make(chan struct{})
+		conn := upServer(t, failingAfter([]int{1}, echo)).connect(
+			idempotent(retry.OnRetry(func(context.Context, retry.Event) { close(retrying) })),
+			wrapping(func(_ context.Context, s grpc.ClientStream) grpc.ClientStream { return slowToSend{s} }))
+		stream := open(t, conn, bidiStream)
+		require.NoError(t, stream.SendMsg(text(want[0])))
+		var sender sync.WaitGroup
+		sender.Go(func() {
+			<-retrying
+			for _, value := range want[1:] {
+				assert.NoError(t, stream.SendMsg(text(value)))
+			}
+			assert.NoError(t, stream.CloseSend())
+		})
+		got, err := receiveAll(stream)
+		sender.Wait()
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}
+
 func TestReplayDoesNotBlockReceiving(t *testing.T) {
 	const count = 200
 	chunk := strings.Repeat("x", 32<<10) // together, far more than flow control lets through unread

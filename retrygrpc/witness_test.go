@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -31,14 +32,28 @@ func TestAnErrorsTextIsNoProof(t *testing.T) {
 	})
 }
 
+// ownRetries turns on grpc-go's retry policy.
+var ownRetries = grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 5,
+	"initialBackoff": "0.01s", "maxBackoff": "0.01s", "backoffMultiplier": 1, "retryableStatusCodes": ["UNAVAILABLE"]}}]}`)
+
+func TestGRPCsOwnRetriesMultiplyOursUnlessDisabled(t *testing.T) {
+	fail := failingAfter(slices.Repeat([]int{1}, 99), nil)
+	s := upServer(t, fail)
+	require.ErrorIs(t, unary(t.Context(), s.connect(idempotent(retry.MaxRetries(1)), ownRetries)), retry.ErrMaxRetries)
+	require.Len(t, s.seen(), 2*5)
+	assert.ElementsMatch(t, []string{"1", "4"}, s.seen()[9]["grpc-previous-rpc-attempts"])
+
+	s = upServer(t, fail)
+	require.ErrorIs(t, unary(t.Context(), s.connect(idempotent(retry.MaxRetries(1)), ownRetries, grpc.WithDisableRetry())), retry.ErrMaxRetries)
+	assert.Len(t, s.seen(), 2)
+}
+
 func TestAFailedDialAfterGRPCsOwnRetryIsNoProof(t *testing.T) {
-	const config = `{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 5, "initialBackoff": "0.01s",
-		"maxBackoff": "0.01s", "backoffMultiplier": 1, "retryableStatusCodes": ["UNAVAILABLE"]}}]}`
 	eachShape(t, func(t *testing.T, call shape) {
 		var s *server
 		s = upServer(t, func(_ int, stream grpc.ServerStream) error { return s.crash(stream) })
 		var retries log[retry.Event]
-		err := call(t.Context(), s.connect(unmarked(retry.OnRetry(retries.hook)), grpc.WithDefaultServiceConfig(config)))
+		err := call(t.Context(), s.connect(unmarked(retry.OnRetry(retries.hook)), ownRetries))
 		assert.Equal(t, codes.Unavailable, status.Code(err))
 		assert.True(t, retry.IsPermanent(err))
 		assert.Empty(t, retries.all())
