@@ -124,7 +124,7 @@ func (r *recordingReader) Read(p []byte) (n int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.offset == len(r.kept) && r.err == nil {
-		r.record(len(p))
+		r.record()
 	}
 	n = copy(p, r.kept[r.offset:])
 	if r.offset += n; r.offset == len(r.kept) {
@@ -133,13 +133,14 @@ func (r *recordingReader) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// record reads up to n more bytes of the body.
-func (r *recording) record(n int) {
+// record reads more of the body. It asks for all that is left, so that a body
+// that is too long shows before its start goes out as the whole.
+func (r *recording) record() {
 	if r.kept == nil {
 		r.kept = make([]byte, 0, r.length+1) // the extra byte finds a body that is too long
 	}
-	room := r.kept[len(r.kept):cap(r.kept)]
-	n, r.err = r.body.Read(room[:min(n, len(room))])
+	var n int
+	n, r.err = r.body.Read(r.kept[len(r.kept):cap(r.kept)])
 	if total := len(r.kept) + n; total > r.length || errors.Is(r.err, io.EOF) && total < r.length {
 		r.err = errLength
 	} else {
