@@ -11,7 +11,7 @@ import (
 // a row, so the count is high. Together they also outlast a server's restart.
 var (
 	defaultWaits  = retry.MustPolicy(retry.Exponential(10*time.Millisecond, time.Second))
-	defaultPolicy = retry.MustPolicy(defaultWaits, retry.MaxRetries(40))
+	defaultPolicy = retry.MustPolicy(defaultWaits, retry.MaxRetries(100))
 )
 
 // defaultsFor returns what lies beneath the caller's policy. The default count

@@ -24,12 +24,12 @@ func TestOptionsAreLaidOverTheDefaults(t *testing.T) {
 		waited   time.Duration
 		reason   error
 	}{
-		"the default":                {options{retry.NoJitter()}, errConflict, 41, 34270 * time.Millisecond, retry.ErrMaxRetries},
-		"a schedule keeps the count": {options{second}, errConflict, 41, 40 * time.Second, retry.ErrMaxRetries},
+		"the default":                {options{retry.NoJitter()}, errConflict, 101, 94270 * time.Millisecond, retry.ErrMaxRetries},
+		"a schedule keeps the count": {options{second}, errConflict, 101, 100 * time.Second, retry.ErrMaxRetries},
 		"a count keeps the schedule": {options{retry.MaxRetries(2), retry.NoJitter()}, errConflict, 3, 30 * time.Millisecond, retry.ErrMaxRetries},
-		"MaxElapsed lifts the count": {options{second, retry.MaxElapsed(time.Minute)}, errConflict, 61, time.Minute, retry.ErrMaxElapsed},
-		"so it does in a policy":     {options{retry.MustPolicy(second, retry.MaxElapsed(time.Minute))}, errConflict, 61, time.Minute, retry.ErrMaxElapsed},
-		"MaxElapsed(0) does not":     {options{second, retry.MaxElapsed(0)}, errConflict, 41, 40 * time.Second, retry.ErrMaxRetries},
+		"MaxElapsed lifts the count": {options{second, retry.MaxElapsed(2 * time.Minute)}, errConflict, 121, 2 * time.Minute, retry.ErrMaxElapsed},
+		"so it does in a policy":     {options{retry.MustPolicy(second, retry.MaxElapsed(2*time.Minute))}, errConflict, 121, 2 * time.Minute, retry.ErrMaxElapsed},
+		"MaxElapsed(0) does not":     {options{second, retry.MaxElapsed(0)}, errConflict, 101, 100 * time.Second, retry.ErrMaxRetries},
 		"Forever lifts the count":    {options{second, retry.Forever()}, errConflict, conflictsInARow + 1, conflictsInARow * time.Second, nil},
 		"a hint sets the wait":       {options{retry.MaxRetries(2), retry.NoJitter()}, retry.After(errConflict, time.Minute), 3, 2 * time.Minute, retry.ErrMaxRetries},
 		"If narrows":                 {options{retry.If(retry.Is(errOwn))}, errConflict, 1, 0, errConflict},

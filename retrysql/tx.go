@@ -31,7 +31,7 @@ type pool interface{ Stats() sql.DBStats }
 // to Tx, and should have no effect outside the transaction.
 //
 // opts are laid over Exponential(10ms, 1s) and, unless they name a count or
-// [retry.MaxElapsed], MaxRetries(40).
+// [retry.MaxElapsed], MaxRetries(100).
 func Tx[T any](ctx context.Context, db Beginner, txOpts *sql.TxOptions,
 	fn func(context.Context, *sql.Tx) (T, error), opts ...retry.Option) (T, error) {
 	var zero T

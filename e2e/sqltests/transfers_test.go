@@ -67,9 +67,9 @@ func TestContendedTransfersAllSucceedOnce(t *testing.T) {
 
 // BenchmarkTransfers is best run with a count, such as -benchtime=1600x.
 func BenchmarkTransfers(b *testing.B) {
-	for _, driver := range onAll {
-		b.Run(driver, func(b *testing.B) {
-			bank := newBank(b, backends[driver](b))
+	measure := func(name string, backend func(testing.TB) backend) {
+		b.Run(name, func(b *testing.B) {
+			bank := newBank(b, backend(b))
 			b.ResetTimer()
 			all := bank.transfers(b, b.N)
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "transfers/s")
@@ -77,4 +77,14 @@ func BenchmarkTransfers(b *testing.B) {
 			b.ReportMetric(float64(all.most), "most-attempts")
 		})
 	}
+	for _, driver := range onAll {
+		measure(driver, backends[driver])
+	}
+	// The hardest case for the default count. Each deadlock holds its rows for a
+	// second, in which all who were waiting come back and queue for them.
+	measure("stock-deadlock-timeout", func(tb testing.TB) backend {
+		slow := postgres(tb, "pgx")
+		slow.source += "&deadlock_timeout=1s"
+		return slow
+	})
 }
