@@ -42,6 +42,13 @@ func (a *attempt) startTimer(timeout time.Duration) {
 	}
 }
 
+// restartTimer is for each message sent: an upload under way has not stalled.
+func (a *attempt) restartTimer(timeout time.Duration) {
+	if a.timer != nil {
+		a.timer.Reset(timeout)
+	}
+}
+
 func (a *attempt) stopTimer() {
 	if a.timer != nil {
 		a.timer.Stop()

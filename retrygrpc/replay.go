@@ -45,12 +45,14 @@ func (r *replay) keep(m any) bool {
 	return true
 }
 
-// sendTo sends everything on a new attempt, and stops at the first error.
-func (r replay) sendTo(a *attempt) error {
+// sendTo sends everything on a new attempt, and stops at the first error. It
+// calls sent after each message.
+func (r replay) sendTo(a *attempt, sent func()) error {
 	for _, m := range r.messages {
 		if err := a.send(m); err != nil {
 			return err
 		}
+		sent()
 	}
 	if r.closed {
 		return a.CloseSend()

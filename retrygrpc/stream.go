@@ -90,7 +90,7 @@ func (s *stream) open() {
 		ctx, opts := prepare(s.ctx, n, nil, s.opts)
 		a.ctx, a.cancel = context.WithCancelCause(ctx)
 		opts = append(opts, grpc.Peer(p), grpc.OnFinish(func(err error) {
-			w.finished.Store(true)
+			w.finish(err)
 			if code := status.Code(err); code == codes.Canceled || code == codes.DeadlineExceeded {
 				go s.interrupted(a, err)
 			}
@@ -119,7 +119,11 @@ func (s *stream) open() {
 // resend runs beside the caller: under flow control, the server may take no
 // more messages until the caller has received some.
 func (s *stream) resend(a *attempt, r replay) {
-	err := r.sendTo(a)
+	err := r.sendTo(a, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		a.restartTimer(s.loop.AttemptTimeout())
+	})
 	a.replayed.Done()
 	if err != nil && !errors.Is(err, io.EOF) {
 		s.interrupted(a, err)
@@ -194,9 +198,8 @@ func (s *stream) last() *attempt {
 func (s *stream) SendMsg(m any) error {
 	var a *attempt
 	s.update(func() {
-		if a = s.current; a.timer != nil { // an upload under way is not a stalled attempt
-			a.timer.Reset(s.loop.AttemptTimeout())
-		}
+		a = s.current
+		a.restartTimer(s.loop.AttemptTimeout())
 		if s.replay != nil && !s.replay.keep(m) {
 			s.replay = nil
 		}

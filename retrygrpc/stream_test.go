@@ -149,6 +149,24 @@ func TestNothingOvertakesTheReplay(t *testing.T) {
 	}
 }
 
+func TestAttemptTimeoutSparesAReplayThatIsUnderWay(t *testing.T) {
+	const count = 40 // together, slower than the limit
+	s := upServer(t, failingAfter([]int{count}, func(_ int, s grpc.ServerStream) error {
+		got, err := receiveAll(s)
+		return errors.Join(err, s.SendMsg(text(fmt.Sprint(len(got)))))
+	}))
+	conn := s.connect(idempotent(retry.AttemptTimeout(600*time.Millisecond)),
+		wrapping(func(_ context.Context, s grpc.ClientStream) grpc.ClientStream { return slowToSend{s} }))
+	stream := open(t, conn, clientStream)
+	for range count {
+		require.NoError(t, stream.SendMsg(text("slow")))
+	}
+	require.NoError(t, stream.CloseSend())
+	var reply message
+	require.NoError(t, stream.RecvMsg(&reply))
+	assert.Equal(t, fmt.Sprint(count), reply.GetValue())
+}
+
 func TestReplayDoesNotBlockReceiving(t *testing.T) {
 	const count = 200
 	chunk := strings.Repeat("x", 32<<10) // together, far more than flow control lets through unread

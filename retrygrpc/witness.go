@@ -8,22 +8,32 @@ import (
 	"google.golang.org/grpc/peer"
 )
 
-// A witness tells whether grpc-go finished an attempt with our options in hand.
+// A witness tells whether grpc-go failed an attempt with our options in hand.
 type witness struct {
-	finished atomic.Bool
-	option   grpc.CallOption // sets finished
+	failed atomic.Bool
+	option grpc.CallOption // calls finish
 }
 
-// witnesses spares each unary attempt a closure.
+func (w *witness) finish(err error) {
+	if err != nil {
+		w.failed.Store(true)
+	}
+}
+
+// witnesses spares each unary attempt a closure. Only one that succeeded gives
+// its witness back: a later interceptor that gave up on an attempt may have left
+// grpc-go running it, and its end must not count for another call.
 var witnesses = sync.Pool{New: func() any {
 	w := new(witness)
-	w.option = grpc.OnFinish(func(error) { w.finished.Store(true) })
+	w.option = grpc.OnFinish(w.finish)
 	return w
 }}
 
 func borrowWitness() *witness {
 	w := witnesses.Get().(*witness)
-	w.finished.Store(false)
+	if w.failed.Load() { // rare, and a store costs more than a load
+		w.failed.Store(false)
+	}
 	return w
 }
 
@@ -33,5 +43,5 @@ func borrowWitness() *witness {
 // one of its own retries then found no connection. But an empty peer alone is no
 // proof: a later interceptor may have dropped the option.
 func (w *witness) unsent(p *peer.Peer) bool {
-	return w.finished.Load() && p.Addr == nil && p.LocalAddr == nil && p.AuthInfo == nil
+	return w.failed.Load() && p.Addr == nil && p.LocalAddr == nil && p.AuthInfo == nil
 }

@@ -121,3 +121,37 @@ func TestAnInterceptorThatDropsOptionsCausesNoRepeat(t *testing.T) {
 		assert.Len(t, s.seen(), 1)
 	})
 }
+
+// An interceptor may return and leave grpc-go at work, as one that keeps its own
+// time limit does. The end of that attempt says nothing of the next call's.
+func TestAnAbandonedAttemptIsNoProofForAnother(t *testing.T) {
+	const calls = 20
+	release, ended := make(chan struct{}), make(chan struct{}, 5*calls)
+	arrived := make(chan struct{})
+	s := upServer(t, func(_ int, s grpc.ServerStream) error {
+		arrived <- struct{}{}
+		select {
+		case <-release:
+		case <-s.Context().Done():
+		}
+		return errUnavailable
+	})
+	waiting := false
+	conn := s.connect(unmarked(), grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		if waiting { // the earlier attempt ends during this one
+			release <- struct{}{}
+			<-ended
+		}
+		go func() {
+			_ = invoker(ctx, method, req, reply, cc, opts...)
+			ended <- struct{}{}
+		}()
+		<-arrived
+		waiting = true
+		return errUnavailable
+	}))
+	for range calls {
+		assert.True(t, retry.IsPermanent(unary(t.Context(), conn)))
+	}
+	assert.Len(t, s.seen(), calls)
+}
