@@ -76,13 +76,13 @@ func pushBack(t *testing.T, retries grpc.DialOption, pushback string) []time.Tim
 }
 
 func TestGRPC(t *testing.T) {
-	table := newTable(t, "faults-grpc", "retry", "grpc-middleware", "failsafe", "grpc-go's service config")
+	table := newTable(t, "faults-grpc", "retry", "middleware", "failsafe", "grpc-go's service config")
 	ours := &retrygrpc.Interceptor{Idempotent: func(string) bool { return true }}
 	builtIn := sound("grpc-go's service config", "", grpc.WithDefaultServiceConfig(`{"methodConfig": [{"name": [{}], "retryPolicy": {
 		"maxAttempts": 3, "initialBackoff": "0.1s", "maxBackoff": "1s", "backoffMultiplier": 2, "retryableStatusCodes": ["UNAVAILABLE"]}}]}`))
 	unary := []trial[grpc.DialOption]{
 		sound("retry", "", grpc.WithUnaryInterceptor(ours.Unary)),
-		faulty("grpc-middleware", "", grpc.WithUnaryInterceptor(grpcretry.UnaryClientInterceptor(grpcretry.WithMax(3)))),
+		faulty("middleware", "", grpc.WithUnaryInterceptor(grpcretry.UnaryClientInterceptor(grpcretry.WithMax(3)))),
 		faulty("failsafe", "", grpc.WithUnaryInterceptor(failsafegrpc.NewUnaryClientInterceptor(failsafegrpc.NewRetryPolicyBuilder[any]().Build()))),
 		builtIn,
 	}
@@ -118,7 +118,7 @@ func TestGRPC(t *testing.T) {
 			return found(true, "%d, and it goes on", enough)
 		}),
 		sound("retry", "", grpc.WithStreamInterceptor(ours.Stream)),
-		faulty("grpc-middleware", "", grpc.WithStreamInterceptor(grpcretry.StreamClientInterceptor(grpcretry.WithMax(3)))),
+		faulty("middleware", "", grpc.WithStreamInterceptor(grpcretry.StreamClientInterceptor(grpcretry.WithMax(3)))),
 		builtIn,
 	)
 }

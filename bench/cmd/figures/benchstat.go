@@ -18,7 +18,7 @@ const (
 )
 
 // An estimate is a median, and how far its 95% interval reaches from it, in
-// percent. The spread is zero if there were too few runs to tell.
+// percent. The spread is negative if there were too few runs to tell.
 type estimate struct{ median, spread float64 }
 
 // A work is one benchmark, under every library that does it.
@@ -40,6 +40,23 @@ func (w *work) median(lib, unit string) float64 { return w.estimates[[2]string{l
 type summary struct {
 	config map[string]string // cpu, goos and the like
 	works  []*work
+}
+
+// noise tells the median spread of the times, which is large if the machine was busy.
+func (s *summary) noise() string {
+	var spreads []float64
+	for _, w := range s.works {
+		for _, lib := range w.libs {
+			if e, ok := w.estimate(lib, timeUnit); ok && e.spread >= 0 {
+				spreads = append(spreads, e.spread)
+			}
+		}
+	}
+	if len(spreads) == 0 {
+		return "That is too few to tell the noise."
+	}
+	slices.Sort(spreads)
+	return fmt.Sprintf("Half of the times are known to within ±%.0f%%.", spreads[len(spreads)/2])
 }
 
 func summarize() (*summary, error) {
@@ -67,7 +84,10 @@ func parseBenchstat(table []byte) (*summary, error) {
 			if err != nil {
 				return nil, fmt.Errorf("benchstat's row for %s: %w", record[0], err)
 			}
-			spread, _ := strconv.ParseFloat(strings.TrimSuffix(record[2], "%"), 64) // or "∞"
+			spread, err := strconv.ParseFloat(strings.TrimSuffix(record[2], "%"), 64)
+			if err != nil { // "∞"
+				spread = -1
+			}
 			s.add(record[0], unit, estimate{median, spread})
 		}
 	}

@@ -42,6 +42,7 @@ func TestRowsAreComparedWithTheirFastestPeer(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "6, of 100ms or more", s.config["runs"])
 	assert.Equal(t, "Some CPU", s.config["cpu"])
+	assert.Contains(t, s.noise(), "±2%")
 	require.Len(t, s.works, 3)
 	plain := func(works []*work) string { return strings.ReplaceAll(comparison(works).Markdown(), "\u00a0", " ") }
 	assert.Equal(t, `| work | bare | retry | slow | fast | fastest peer ÷ retry |

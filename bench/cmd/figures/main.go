@@ -29,7 +29,7 @@ const (
 
 func main() {
 	// Six is the fewest runs for which benchstat gives an interval.
-	effort := effort{runs: 6, each: 100 * time.Millisecond}
+	effort := effort{runs: 6, each: 80 * time.Millisecond}
 	quick := flag.Bool("quick", false, "run each benchmark once and briefly, for a trial of this command")
 	reuse := flag.Bool("reuse", false, "run no benchmark, and take the results in "+rawResults)
 	out := flag.String("out", docs, "the `folder` to write the page and the plots to")
@@ -70,8 +70,9 @@ func remake(effort effort, reuse bool, out string) error {
 		return err
 	}
 	maps.Copy(sections, costs)
-	sections["hardware"] = fmt.Sprintf("%s, %d cores, %s/%s, %s. Runs of each benchmark: %s.\n",
-		results.config["cpu"], runtime.NumCPU(), results.config["goos"], results.config["goarch"], runtime.Version(), results.config["runs"])
+	sections["hardware"] = fmt.Sprintf("%s, %d cores, %s/%s, %s. Runs of each benchmark: %s. %s\n",
+		results.config["cpu"], runtime.NumCPU(), results.config["goos"], results.config["goarch"], runtime.Version(),
+		results.config["runs"], results.noise())
 
 	text, err := os.ReadFile(filepath.Join(docs, page))
 	if err != nil {

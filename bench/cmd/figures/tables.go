@@ -89,6 +89,9 @@ func costSections(works []*work) (map[string]string, error) {
 	}
 	sections["waiting"] = waitingTable(waiting).Markdown()
 	var adapters []string
+	slices.SortFunc(groups, func(a, b string) int { // protocols first
+		return cmp.Or(cmp.Compare(strings.Count(a, "`"), strings.Count(b, "`")), cmp.Compare(a, b))
+	})
 	for _, group := range groups {
 		adapters = append(adapters, "### "+group+"\n\n"+comparison(grouped[group]).Markdown())
 	}
@@ -171,11 +174,11 @@ func (w *work) ratio() string {
 	if peer.median < us.median {
 		text = "**" + text + "**"
 	}
-	if spread := max(us.spread, peer.spread); spread > 0 {
+	if spread := max(us.spread, peer.spread); spread >= 0 {
 		text += fmt.Sprintf(" ±%.0f%%", spread)
 	}
 	// What we add means nothing if it is within the noise.
-	if floor, ok := w.estimate(bare, timeUnit); ok && min(us.median, peer.median) > floor.median*(1+max(floor.spread, us.spread)/100) {
+	if floor, ok := w.estimate(bare, timeUnit); ok && min(us.median, peer.median) > floor.median*(1+max(0, floor.spread, us.spread)/100) {
 		text += "<br>over bare: " + digits((peer.median-floor.median)/(us.median-floor.median), 2) + "×"
 	}
 	return text
