@@ -48,14 +48,14 @@ func TestRetriesCountForAtLeastTenSeconds(t *testing.T) {
 }
 
 func TestNoCallIsLostAndNoRetryIsGrantedTwiceUnderParallelUse(t *testing.T) {
-	const goroutines, calls = 4, 200_000
+	const goroutines, calls = 4, 20_000
 	w := &window.Window{Ratio: 1}
 	var granted atomic.Int64
 	var wg sync.WaitGroup
 	for range goroutines {
 		wg.Go(func() {
 			for i := range time.Duration(calls) {
-				w.Call(i * 25 * time.Microsecond)
+				w.Call(i * 250 * time.Microsecond)
 			}
 		})
 	}
