@@ -8,10 +8,12 @@ import (
 
 // A conflict is over as soon as its winner commits, so waits start short. But
 // a transaction that has waited meets fresh rivals, and can lose many times in
-// a row, so the count is high. Together they also outlast a server's restart.
+// a row, so the count is high. The cap is well above PostgreSQL's deadlock
+// timeout, or all who wait would be back before a deadlock had cleared, and
+// start the next. A server that is down gets the time that a restart takes.
 var (
-	defaultWaits  = retry.MustPolicy(retry.Exponential(10*time.Millisecond, time.Second))
-	defaultPolicy = retry.MustPolicy(defaultWaits, retry.MaxRetries(100))
+	defaultWaits  = retry.MustPolicy(retry.Exponential(10*time.Millisecond, 5*time.Second))
+	defaultPolicy = retry.MustPolicy(defaultWaits, retry.MaxRetries(100), retry.MaxRetriesIf(20, retry.Not(IsConflict)))
 )
 
 // defaultsFor returns what lies beneath the caller's policy. The default count

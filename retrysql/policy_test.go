@@ -24,7 +24,7 @@ func TestOptionsAreLaidOverTheDefaults(t *testing.T) {
 		waited   time.Duration
 		reason   error
 	}{
-		"the default":                {options{retry.NoJitter()}, errConflict, 101, 94270 * time.Millisecond, retry.ErrMaxRetries},
+		"the default":                {options{retry.NoJitter()}, errConflict, 101, 460110 * time.Millisecond, retry.ErrMaxRetries},
 		"a schedule keeps the count": {options{second}, errConflict, 101, 100 * time.Second, retry.ErrMaxRetries},
 		"a count keeps the schedule": {options{retry.MaxRetries(2), retry.NoJitter()}, errConflict, 3, 30 * time.Millisecond, retry.ErrMaxRetries},
 		"MaxElapsed lifts the count": {options{second, retry.MaxElapsed(2 * time.Minute)}, errConflict, 121, 2 * time.Minute, retry.ErrMaxElapsed},
@@ -47,6 +47,16 @@ func TestOptionsAreLaidOverTheDefaults(t *testing.T) {
 					require.Zero(t, value)
 				}
 			})
+		})
+	}
+}
+
+func TestAServerThatStaysDownGetsFewerRetriesUnlessALimitIsNamed(t *testing.T) {
+	for attempts, limit := range map[int]retry.Option{21: nil, 31: retry.MaxRetries(30)} {
+		bubble(t, slices.Repeat(losses[:1], 200), func(t *testing.T, db *sql.DB, f *fake) {
+			_, err := retrysql.Tx(t.Context(), db, nil, work, limit)
+			require.ErrorIs(t, err, retry.ErrMaxRetries)
+			require.Equal(t, attempts, f.begins)
 		})
 	}
 }

@@ -30,8 +30,9 @@ type pool interface{ Stats() sql.DBStats }
 // fn must return the error of every statement, must leave Commit and Rollback
 // to Tx, and should have no effect outside the transaction.
 //
-// opts are laid over Exponential(10ms, 1s) and, unless they name a count or
-// [retry.MaxElapsed], MaxRetries(100).
+// opts are laid over Exponential(10ms, 5s) and, unless they name a count or
+// [retry.MaxElapsed], 100 retries, of which at most 20 follow anything but a
+// conflict.
 func Tx[T any](ctx context.Context, db Beginner, txOpts *sql.TxOptions,
 	fn func(context.Context, *sql.Tx) (T, error), opts ...retry.Option) (T, error) {
 	var zero T

@@ -95,7 +95,7 @@ func TestRecipeSettlesAnUnknownCommit(t *testing.T) {
 func inTx(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
 	return retry.Do(ctx, func(ctx context.Context) error {
 		return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.Serializable}, fn)
-	}, retry.If(retrysql.IsConflict), retry.Exponential(10*time.Millisecond, time.Second), retry.MaxRetries(100))
+	}, retry.If(retrysql.IsConflict), retry.Exponential(10*time.Millisecond, 5*time.Second), retry.MaxRetries(100))
 }
 
 func TestRecipeForPgxWithoutDatabaseSQL(t *testing.T) {
