@@ -22,6 +22,7 @@ type outcome struct {
 	trailer   metadata.MD
 	unsent    bool // provably, nothing left the client
 	committed bool // the server began its response, or the request cannot be sent again
+	partWay   bool // a stream got past its first message, so a refusal may be of the rest alone
 	timedOut  bool // AttemptTimeout ended it
 }
 
@@ -34,7 +35,7 @@ func (r rules) classify(ctx context.Context, o outcome) error {
 	}
 	st := status.Convert(o.err)
 	if !r.idempotent && !o.unsent {
-		if refusal(st.Code()) {
+		if refusal(st.Code()) && !o.partWay {
 			return o.err
 		}
 		return permanent(ctx, o.err, st)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -50,6 +51,7 @@ type stream struct {
 	opts     []grpc.CallOption
 	rules    rules
 	streamer func(context.Context, []grpc.CallOption) (grpc.ClientStream, error)
+	partWay  atomic.Bool // the caller has sent a second message, or received one
 
 	// mu is held from a failure until the next attempt is open, and never while
 	// a message is sent or received.
@@ -58,6 +60,7 @@ type stream struct {
 	current  *attempt // the latest that opened
 	unopened bool     // a later attempt did not
 	replay   *replay  // nil once the call is committed
+	sent     bool     // the caller has sent a message
 	over     bool
 	err      error // once over
 	finished bool  // the caller's OnFinish options have been told
@@ -169,6 +172,7 @@ func (s *stream) judge(a *attempt, err error) {
 	var failure error
 	if err != nil && err != io.EOF { //nolint:errorlint // wrapped, it is a failure
 		o := a.outcome(err)
+		o.partWay = s.partWay.Load()
 		if o.committed = s.replay == nil; !o.committed {
 			o.trailer = a.Trailer()
 		}
@@ -200,6 +204,10 @@ func (s *stream) SendMsg(m any) error {
 	s.update(func() {
 		a = s.current
 		a.restartTimer(s.loop.AttemptTimeout())
+		if s.sent {
+			s.partWay.Store(true)
+		}
+		s.sent = true
 		if s.replay != nil && !s.replay.keep(m) {
 			s.replay = nil
 		}
@@ -240,6 +248,8 @@ func (s *stream) RecvMsg(m any) error {
 		return cmp.Or(s.end(a, err), err)
 	case err != nil || !s.desc.ServerStreams:
 		_ = s.end(a, nil)
+	default:
+		s.partWay.Store(true)
 	}
 	return err
 }

@@ -73,6 +73,41 @@ func TestStreamIsNotRetriedAfterItsFirstResponse(t *testing.T) {
 	assert.Len(t, s.seen(), 1)
 }
 
+func TestARefusalPartWayThroughAStreamStopsAnOuterCall(t *testing.T) {
+	for name, c := range map[string]struct {
+		desc            *grpc.StreamDesc
+		sends, responds int
+		attempts        int
+	}{
+		"of the only message": {bidiStream, 1, 0, 2},
+		"of a later message":  {clientStream, 2, 0, 1},
+		"after a response":    {serverStream, 1, 1, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := upServer(t, func(_ int, s grpc.ServerStream) error {
+				_, err := receiveAll(s)
+				assert.NoError(t, err)
+				for range c.responds {
+					assert.NoError(t, s.SendMsg(text("applied")))
+				}
+				return status.Error(codes.Aborted, "conflict")
+			})
+			conn := s.connect(unmarked())
+			err := retry.Do(t.Context(), func(context.Context) error {
+				stream := open(t, conn, c.desc)
+				for range c.sends {
+					require.NoError(t, stream.SendMsg(text("pay")))
+				}
+				require.NoError(t, stream.CloseSend())
+				_, err := receiveAll(stream)
+				return err
+			}, retry.Fixed(0), retry.MaxRetries(1))
+			assert.Equal(t, codes.Aborted, status.Code(err))
+			assert.Len(t, s.seen(), c.attempts)
+		})
+	}
+}
+
 func TestEveryMessageArrivesOnceAndInOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 100 {
