@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -37,15 +38,29 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// openQueue returns a new SQLite database with River's tables and a ledger.
-func openQueue() (db *sql.DB, remove func()) {
+// openFile opens a temporary SQLite database whose file starts as image.
+func openFile(image []byte) (db *sql.DB, path string, remove func()) {
 	dir := must(os.MkdirTemp("", "queue"))
-	db = must(sql.Open("sqlite", filepath.Join(dir, "queue.db")+"?_pragma=synchronous(OFF)"))
+	path = filepath.Join(dir, "queue.db")
+	check(os.WriteFile(path, image, 0o600))
+	db = must(sql.Open("sqlite", path+"?_pragma=synchronous(OFF)"))
 	db.SetMaxOpenConns(1)
+	return db, path, func() { check(errors.Join(db.Close(), os.RemoveAll(dir))) }
+}
+
+var migrated = sync.OnceValue(func() []byte {
+	db, path, remove := openFile(nil)
+	defer remove()
 	migrator := must(rivermigrate.New(riversqlite.New(db), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)}))
 	must(migrator.Migrate(context.Background(), rivermigrate.DirectionUp, nil))
 	must(db.Exec("CREATE TABLE ledger (cents integer)"))
-	return db, func() { check(errors.Join(db.Close(), os.RemoveAll(dir))) }
+	return must(os.ReadFile(path))
+})
+
+// openQueue returns a new SQLite database with River's tables and a ledger.
+func openQueue() (db *sql.DB, remove func()) {
+	db, _, remove = openFile(migrated())
+	return db, remove
 }
 
 // workOne runs a client until a job has ended.
