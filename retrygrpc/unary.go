@@ -20,9 +20,10 @@ func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, c
 	}
 	loop := retry.NewLoop(ctx, policies...)
 	rules := i.rules(method)
-	call := unaryCall{method, req, reply, cc, invoker, opts}
+	call := &unaryCall{method, req, reply, cc, invoker, opts}
 	for n, ok := loop.Next(); ok; n, ok = loop.Next() {
-		o := call.attempt(ctx, n, loop.AttemptTimeout(), rules.idempotent)
+		var o outcome
+		call.attempt(ctx, n, loop.AttemptTimeout(), rules.idempotent, &o)
 		if o.err != nil {
 			o.err = rules.classify(ctx, o)
 		}
@@ -42,9 +43,9 @@ type unaryCall struct {
 	opts       []grpc.CallOption
 }
 
-// attempt makes attempt n. For an idempotent method it watches the response, and
-// for any other whether a stream was opened.
-func (c *unaryCall) attempt(ctx context.Context, n int, timeout time.Duration, idempotent bool) (o outcome) {
+// attempt makes attempt n and fills o. For an idempotent method it watches the
+// response, and for any other whether a stream was opened.
+func (c *unaryCall) attempt(ctx context.Context, n int, timeout time.Duration, idempotent bool, o *outcome) {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
@@ -55,7 +56,7 @@ func (c *unaryCall) attempt(ctx context.Context, n int, timeout time.Duration, i
 		ctx, opts := prepare(ctx, n, room, c.opts)
 		o.err = c.invoker(ctx, c.method, c.req, c.reply, c.cc, append(opts, grpc.Header(&r.header), grpc.Trailer(&r.trailer))...)
 		if o.err == nil {
-			return o
+			return
 		}
 		o.committed, o.trailer = r.header != nil, r.trailer
 	} else {
@@ -65,12 +66,11 @@ func (c *unaryCall) attempt(ctx context.Context, n int, timeout time.Duration, i
 		o.err = c.invoker(ctx, c.method, c.req, c.reply, c.cc, append(opts, grpc.Peer(p), w.option)...)
 		if o.err == nil {
 			witnesses.Put(w)
-			return o
+			return
 		}
 		o.unsent = w.unsent(p)
 	}
 	o.timedOut = expired(ctx)
-	return o
 }
 
 // A response is what an attempt got from the server beside its status.
