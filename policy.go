@@ -100,3 +100,8 @@ func (p *Policy) NamesLimit() bool {
 	s := p.resolved()
 	return s.named.has(keyRetries) || s.maxElapsed != 0
 }
+
+// NamesSchedule reports whether the policy sets [Exponential], [Linear], [Fixed]
+// or [Backoff]. An adapter whose default schedule has a jitter of its own applies
+// that only where this is false.
+func (p *Policy) NamesSchedule() bool { return p.resolved().named.has(keyGrowth) }

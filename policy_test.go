@@ -124,3 +124,14 @@ func TestAPolicySharedBy10000GoroutinesLeavesNothingBehind(t *testing.T) {
 		assert.Zero(t, ctx.pending.Load())
 	})
 }
+
+func TestNamesSchedule(t *testing.T) {
+	for _, schedule := range []retry.Option{
+		retry.Exponential(sec, sec), retry.Linear(sec, sec), retry.Fixed(0),
+		retry.Backoff(func(int) time.Duration { return 0 }),
+	} {
+		assert.True(t, retry.MustPolicy(retry.MustPolicy(schedule)).NamesSchedule())
+	}
+	assert.False(t, retry.MustPolicy(retry.Factor(3), retry.NoJitter(), retry.MaxRetries(1)).NamesSchedule())
+	assert.False(t, (*retry.Policy)(nil).NamesSchedule())
+}

@@ -25,8 +25,9 @@ import (
 // An Interceptor retries a client's calls. The zero value retries those that
 // failed before anything was sent. It is safe for concurrent use.
 type Interceptor struct {
-	// Policy is laid over the defaults: 5 retries, Exponential(250ms, 5s) and
-	// Jitter(0.2). Its conditions only narrow what is retried.
+	// Policy is laid over the defaults: 5 retries and, unless it names a schedule,
+	// Exponential(250ms, 5s) with Jitter(0.2). Its conditions only narrow what is
+	// retried.
 	Policy *retry.Policy
 
 	// Codes are the codes worth a retry. If empty, that is Unavailable alone.
@@ -37,14 +38,22 @@ type Interceptor struct {
 	Idempotent func(fullMethod string) bool
 }
 
-// After a failed dial, a channel fails every call at once for a second. Full
-// jitter could spend all retries in that time; these waits outlast it by the
-// third.
-var defaults = retry.MustPolicy(
-	retry.Exponential(250*time.Millisecond, 5*time.Second),
-	retry.Jitter(0.2),
-	retry.If(isRetryable),
+var (
+	base = retry.MustPolicy(retry.Exponential(250*time.Millisecond, 5*time.Second), retry.If(isRetryable))
+
+	// After a failed dial, a channel fails every call at once for a second. Full
+	// jitter could spend all retries in that time; these waits outlast it by the
+	// third.
+	jittered = retry.MustPolicy(base, retry.Jitter(0.2))
 )
+
+// defaults returns the policy that i.Policy is laid over.
+func (i Interceptor) defaults() *retry.Policy {
+	if i.Policy.NamesSchedule() {
+		return base
+	}
+	return jittered
+}
 
 // rules returns what applies to the calls of a method.
 func (i Interceptor) rules(method string) rules {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -154,6 +155,34 @@ func TestDefaultsOutlastTheReconnect(t *testing.T) {
 		assert.GreaterOrEqual(t, time.Since(start), time.Second, "the channel no longer waits a second")
 		assert.Len(t, s.seen(), 1)
 	})
+}
+
+func TestAScheduleOfOnesOwnKeepsItsJitter(t *testing.T) {
+	const sec = time.Second
+	for name, c := range map[string]struct {
+		option      retry.Option
+		least, most time.Duration
+	}{
+		"Fixed":            {retry.Fixed(sec), sec, sec},
+		"Backoff":          {retry.Backoff(func(int) time.Duration { return sec }), sec, sec},
+		"Exponential":      {retry.Exponential(sec, sec), 0, sec},
+		"a jitter as well": {retry.MustPolicy(retry.Fixed(sec), retry.Jitter(0.5)), sec / 2, sec},
+		"no schedule":      {nil, sec / 5, sec / 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var waits []time.Duration
+				i := retrygrpc.Interceptor{Idempotent: always, Policy: retry.MustPolicy(c.option, retry.MaxRetries(1),
+					retry.OnRetry(func(_ context.Context, e retry.Event) { waits = append(waits, e.Delay) }))}
+				for range 500 {
+					_ = i.Unary(t.Context(), method, nil, nil, nil, returning(errUnavailable))
+				}
+				tenth := float64(c.most-c.least) / 10
+				assert.InDelta(t, c.least, slices.Min(waits), tenth)
+				assert.InDelta(t, c.most, slices.Max(waits), tenth)
+			})
+		})
+	}
 }
 
 func returning(err error) grpc.UnaryInvoker {

@@ -28,7 +28,7 @@ import (
 func (i Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 	s := &stream{
 		ctx: ctx, desc: desc, opts: opts, rules: i.rules(method),
-		loop: retry.NewLoop(ctx, defaults, i.Policy),
+		loop: retry.NewLoop(ctx, i.defaults(), i.Policy),
 		streamer: func(ctx context.Context, opts []grpc.CallOption) (grpc.ClientStream, error) {
 			return streamer(ctx, desc, cc, method, opts...)
 		},

@@ -14,7 +14,7 @@ import (
 // Unary is a [grpc.UnaryClientInterceptor]. [retry.AttemptTimeout] is each
 // attempt's deadline, which the server sees too.
 func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	policies := []retry.Option{defaults, i.Policy}
+	policies := []retry.Option{i.defaults(), i.Policy}
 	if i.Policy == nil {
 		policies = policies[:1] // a lone policy is used in place
 	}
