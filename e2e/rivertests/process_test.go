@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
-	_ = flag.Set("test.parallel", "12") // these tests mostly wait; the command line still wins
+	_ = flag.Set("test.parallel", "6") // these tests mostly wait; the command line still wins
 	m.Run()
 }
 

@@ -138,7 +138,7 @@ func configFor(worker river.Worker[task]) *river.Config {
 		Workers:                workers,
 		Queues:                 map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}},
 		FetchCooldown:          time.Millisecond,
-		FetchPollInterval:      25 * time.Millisecond,
+		FetchPollInterval:      150 * time.Millisecond,
 		LeaderElectionDisabled: true,
 		Logger:                 slog.New(slog.DiscardHandler),
 	}
@@ -296,8 +296,9 @@ func (q *queue) row(id int64) *rivertype.JobRow {
 
 func (q *queue) until(what string, cond func() bool) {
 	q.tb.Helper()
-	for deadline := time.Now().Add(patience); !cond(); time.Sleep(20 * time.Millisecond) {
-		require.True(q.tb, time.Now().Before(deadline), "still waiting for %s", what)
+	// It asks less often as time passes, so as not to starve a busy machine.
+	for start := time.Now(); !cond(); time.Sleep(20*time.Millisecond + time.Since(start)/20) {
+		require.Less(q.tb, time.Since(start), patience, "still waiting for %s", what)
 	}
 }
 
