@@ -92,11 +92,16 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	if !slow && !c.granted {
 		v.wait = min(left, s.scheduled(n, c.wait))
 	}
-	v.wait = max(v.wait, v.hold)
-
-	if deadline, ok := ctx.Deadline(); ok && v.wait >= time.Until(deadline) {
-		return verdict{stop: context.DeadlineExceeded}
+	if deadline, ok := ctx.Deadline(); ok {
+		room := time.Until(deadline)
+		if max(v.wait, m.hint) >= room {
+			return verdict{stop: context.DeadlineExceeded}
+		}
+		if v.hold >= room { // the hint fits, so its spread must not cost the attempt
+			v.hold = m.hint
+		}
 	}
+	v.wait = max(v.wait, v.hold)
 	if c.granted {
 		return v
 	}

@@ -197,6 +197,8 @@ func (l *Loop) AttemptTimeout() time.Duration { return l.plan().attemptTimeout }
 func (l *Loop) Err() error {
 	if (l.phase == fresh || l.phase == waiting) && l.ctx.Err() != nil {
 		l.end(l.call.result(ended(l.ctx))) // it ended in a wait that was the caller's to make
+	} else if l.phase == reported && l.err == nil {
+		l.end(nil)
 	}
 	return l.outcome()
 }

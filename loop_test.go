@@ -191,3 +191,13 @@ func TestDecideStopsALoopWithInvalidOptions(t *testing.T) {
 		assert.ErrorContains(t, stop, "MaxRetries(-1)")
 	}
 }
+
+func TestAReportedSuccessEndsTheCallWithoutAttempts(t *testing.T) {
+	var events []retry.Event
+	loop := retry.NewLoop(t.Context(), retry.OnDone(record(&events)))
+	loop.Next()
+	loop.Report(nil)
+	assert.NoError(t, loop.Err())
+	assert.NoError(t, loop.Err())
+	assert.Len(t, events, 1)
+}

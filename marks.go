@@ -16,6 +16,9 @@ func Transient(err error) error { return marked(err, markTransient) }
 // Progress marks err as a failure that followed useful work, such as a
 // connection that served for a while. It counts as a first failure again: the
 // schedule and the counts restart, and [MaxElapsed] runs from now.
+//
+// Once a call has given up, the mark is spent. An outer call may begin the work
+// again, and would never stop if it took that for progress.
 func Progress(err error) error { return marked(err, markProgress) }
 
 // After adds a hint to err: wait at least d before the next attempt. Any error
@@ -71,14 +74,15 @@ type marks struct {
 // marksOf finds every kind of mark in one walk. An errors.As for each would
 // cost more than all the rest of a failure.
 func marksOf(err error) (m marks) {
-	m.walk(err, false)
+	m.walk(err, false, false)
 	return m
 }
 
-// walk adds the marks in err's tree. lifted is true beneath a Transient.
+// walk adds the marks in err's tree. lifted is true beneath a Transient, and
+// spent beneath an *Error.
 //
 //nolint:errorlint // this is the walk that errors.As would make
-func (m *marks) walk(err error, lifted bool) {
+func (m *marks) walk(err error, lifted, spent bool) {
 	for err != nil {
 		if h, ok := err.(interface{ RetryAfter() time.Duration }); ok {
 			m.hint, m.hopeful = max(m.hint, h.RetryAfter()), true
@@ -86,7 +90,7 @@ func (m *marks) walk(err error, lifted bool) {
 		switch e := err.(type) {
 		case *mark:
 			m.permanent = m.permanent || e.kind == markPermanent && !lifted
-			m.progress = m.progress || e.kind == markProgress
+			m.progress = m.progress || e.kind == markProgress && !spent
 			m.hopeful = m.hopeful || e.kind != markPermanent
 			lifted = lifted || e.kind == markTransient
 			err = e.error
@@ -95,12 +99,12 @@ func (m *marks) walk(err error, lifted bool) {
 			if e == nil {
 				return
 			}
-			err = e.Last
+			err, spent = e.Last, true
 		case interface{ Unwrap() error }:
 			err = e.Unwrap()
 		case interface{ Unwrap() []error }:
 			for _, branch := range e.Unwrap() {
-				m.walk(branch, lifted)
+				m.walk(branch, lifted, spent)
 			}
 			return
 		default:

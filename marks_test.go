@@ -101,3 +101,27 @@ func TestNestedCallsMultiplyOnlyIfAllowedTo(t *testing.T) {
 		})
 	}
 }
+
+func TestProgressThatAnInnerCallGaveUpOnDoesNotRestartAnOuterOne(t *testing.T) {
+	attempts := 0
+	err := retry.Do(t.Context(), func(ctx context.Context) error {
+		if attempts++; attempts > 10 {
+			return nil
+		}
+		return retry.Do(ctx, func(context.Context) error { return progress }, retry.MaxRetries(0))
+	}, retry.MaxRetries(2), retry.Fixed(0))
+	assert.ErrorIs(t, err, retry.ErrMaxRetries)
+	assert.Equal(t, 3, attempts)
+}
+
+func TestAHintThatFitsBeforeTheDeadlineIsWaitedFor(t *testing.T) {
+	virtually(t, "whatever its spread", func(t *testing.T) {
+		ctx := withDeadline(t, t.Context(), 10*sec+100*ms)
+		for seed := range uint64(100) {
+			wait, stop := retry.NewLoop(ctx, retry.Seed(seed)).Decide(hint(10 * sec))
+			assert.NoError(t, stop)
+			assert.GreaterOrEqual(t, wait, 10*sec)
+			assert.Less(t, wait, 10*sec+100*ms)
+		}
+	})
+}

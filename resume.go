@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,7 +15,7 @@ type State struct {
 	Start    time.Time // when the call began; zero is now
 
 	// Progress restarts the rest.
-	Retries int           // the retries counted against MaxRetries
+	Retries int           // the retries counted against MaxRetries; zero is Attempts
 	Kinds   []int         // those counted against each MaxRetriesIf, in the options' order
 	Since   time.Time     // when MaxElapsed began to run; zero is Start
 	Wait    time.Duration // the latest wait; after ErrBudget, the one that was refused
@@ -45,7 +46,7 @@ func (l *Loop) State() State {
 //   - A spent [Budget] does not end the call. It doubles the wait, adding at
 //     least a second.
 func Resume(ctx context.Context, state State, opts ...Option) *Loop {
-	l := &Loop{call: call{durable: true, attempts: state.Attempts, last: state.Last, retries: state.Retries, wait: state.Wait}}
+	l := &Loop{call: call{durable: true, attempts: state.Attempts, last: state.Last, retries: cmp.Or(state.Retries, state.Attempts), wait: state.Wait}}
 	if state.Attempts < 0 || state.Retries < 0 || state.Wait < 0 || slices.ContainsFunc(state.Kinds, func(n int) bool { return n < 0 }) {
 		l.phase, l.err = over, invalidf("State: no count or wait may be negative")
 		return l

@@ -170,3 +170,10 @@ func TestCountsSaturate(t *testing.T) {
 	assert.Equal(t, time.Hour, wait)
 	assert.Equal(t, math.MaxInt, loop.State().Attempts)
 }
+
+func TestAStoredCountAloneCountsAgainstMaxRetries(t *testing.T) {
+	_, stop := retry.Resume(t.Context(), retry.State{Attempts: 2}, retry.MaxRetries(3)).Decide(errFlaky)
+	require.NoError(t, stop)
+	_, stop = retry.Resume(t.Context(), retry.State{Attempts: 3}, retry.MaxRetries(3)).Decide(errFlaky)
+	assert.ErrorIs(t, stop, retry.ErrMaxRetries)
+}

@@ -36,7 +36,7 @@ func (j *Jitter) Apply(s *Schedule, d, previous time.Duration, random uint64) ti
 	switch {
 	case j.Spread == Fraction:
 		return d - upTo(scale(d, j.Fraction, d), random)
-	case j.Spread == Added && j.Added == 0:
+	case j.Spread == Added && j.Added == 0: // [0, 0) is empty
 		return d
 	case j.Spread == Added && s.Grows():
 		// Make room under the cap, so that clients which have reached it still spread out.
