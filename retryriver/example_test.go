@@ -1,3 +1,7 @@
+// River's SQLite driver does not compile where an int has 32 bits.
+
+//go:build !(386 || arm || mips || mipsle)
+
 package retryriver_test
 
 import (

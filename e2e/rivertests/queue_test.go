@@ -1,3 +1,7 @@
+// River's SQLite driver does not compile where an int has 32 bits.
+
+//go:build !(386 || arm || mips || mipsle)
+
 // Package rivertests tests retryriver on real queues, in SQLite and PostgreSQL.
 package rivertests
 

@@ -1,3 +1,7 @@
+// River's SQLite driver does not compile where an int has 32 bits.
+
+//go:build !(386 || arm || mips || mipsle)
+
 // Webhook enqueues an event under a key, and delivers it with retries that outlive
 // the process. Interrupt it and run it again, and it goes on where it stopped.
 //
