@@ -37,18 +37,20 @@ var transactions = []struct {
 	{"Tx-policy", func(ctx context.Context, db *sql.DB) (int, error) { return retrysql.Tx(ctx, db, nil, work, policy) }},
 }
 
-func TestSuccessAllocatesNoMoreThanByHand(t *testing.T) {
+func TestSuccessAllocatesOnlyToWatchTheContext(t *testing.T) {
 	db, _ := open()
 	defer db.Close()
-	var allocs []float64
-	for _, transaction := range transactions {
-		allocs = append(allocs, testing.AllocsPerRun(1000, func() {
-			_, err := transaction.run(t.Context(), db)
-			require.NoError(t, err)
-			runtime.Gosched() // lets the goroutine that database/sql starts end, and be reused
-		}))
+	for ctx, extra := range map[context.Context]float64{context.Background(): 1, t.Context(): 6} {
+		var allocs []float64
+		for _, transaction := range transactions {
+			allocs = append(allocs, testing.AllocsPerRun(1000, func() {
+				_, err := transaction.run(ctx, db)
+				require.NoError(t, err)
+				runtime.Gosched() // lets the goroutines that database/sql starts end, and be reused
+			}))
+		}
+		require.LessOrEqual(t, max(allocs[1], allocs[2]), allocs[0]+extra)
 	}
-	require.Equal(t, []float64{allocs[0], allocs[0], allocs[0]}, allocs)
 }
 
 // BenchmarkOverhead uses a driver that does nothing, so all the time is spent

@@ -1,6 +1,7 @@
 package retrysql_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -21,7 +22,7 @@ import (
 func outlasting(err error) func(context.Context, *sql.Tx) (int, error) {
 	return func(ctx context.Context, _ *sql.Tx) (int, error) {
 		<-ctx.Done()
-		synctest.Wait() // for database/sql to roll back
+		synctest.Wait() // for the rollback
 		return 7, err
 	}
 }
@@ -29,7 +30,7 @@ func outlasting(err error) func(context.Context, *sql.Tx) (int, error) {
 // eachInterruption runs test for each thing that a function can be left with
 // when its context ends.
 func eachInterruption(t *testing.T, test func(*testing.T, *sql.DB, *fake, error)) {
-	for _, err := range []error{nil, context.DeadlineExceeded, sql.ErrTxDone, driver.ErrBadConn, pg("57014"), &sqliteError{9}, errConflict} {
+	for _, err := range []error{nil, context.DeadlineExceeded, context.Canceled, sql.ErrTxDone, driver.ErrBadConn, pg("57014"), &sqliteError{9}, errConflict} {
 		t.Run(fmt.Sprint(err), func(t *testing.T) {
 			bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) { test(t, db, f, err) })
 		})
@@ -81,10 +82,7 @@ func TestAFunctionsOwnErrorOutranksAnAttemptTimeout(t *testing.T) {
 
 func TestAnAttemptTimeoutDuringCommitIsUnknown(t *testing.T) {
 	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
-		f.committing = func(ctx context.Context) error {
-			<-ctx.Done()
-			return ctx.Err()
-		}
+		f.committing = stall
 		value, err := retrysql.Tx(t.Context(), db, nil, work, retry.AttemptTimeout(time.Second))
 		requireUnknown(t, err, context.DeadlineExceeded)
 		require.Equal(t, 7, value)
@@ -132,5 +130,84 @@ func TestAContextThatEndsAnInstantBeforeCommitRollsBack(t *testing.T) {
 		require.ErrorIs(t, err, context.Canceled)
 		require.NotErrorIs(t, err, retrysql.ErrCommitUnknown)
 		require.Equal(t, counts{begins: 1, rollbacks: 1}, f.counts)
+	})
+}
+
+func TestAFunctionThatCommitsAndOutlivesItsContextIsNeverRepeated(t *testing.T) {
+	eachInterruption(t, func(t *testing.T, db *sql.DB, f *fake, returned error) {
+		committing := func(ctx context.Context, tx *sql.Tx) (int, error) {
+			require.NoError(t, tx.Commit())
+			return outlasting(returned)(ctx, tx)
+		}
+		cause := cmp.Or(returned, context.DeadlineExceeded)
+		_, err := retrysql.Tx(t.Context(), db, nil, committing, retry.AttemptTimeout(time.Second))
+		requireUnknown(t, err, cause)
+
+		err = retry.Do(t.Context(), func(ctx context.Context) error {
+			_, err := retrysql.Tx(ctx, db, nil, committing)
+			return err
+		}, retry.AttemptTimeout(time.Second))
+		requireUnknown(t, err, cause)
+		require.Equal(t, counts{begins: 2, commits: 2}, f.counts)
+	})
+}
+
+func TestAnAttemptTimeoutCutsAFunctionsOwnCommitShort(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+		f.committing = stall
+		_, err := retrysql.Tx(t.Context(), db, nil, func(_ context.Context, tx *sql.Tx) (int, error) {
+			return 7, tx.Commit()
+		}, retry.AttemptTimeout(time.Second))
+		requireUnknown(t, err, context.DeadlineExceeded)
+		require.Equal(t, counts{begins: 1, commits: 1}, f.counts)
+	})
+}
+
+// stall stands for a step to which the server never replies.
+func stall(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestAnAttemptTimeoutRollsBackWhileTheFunctionStillRuns(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+		f.rollingBack = stall
+		_, err := retrysql.Tx(t.Context(), db, nil, func(context.Context, *sql.Tx) (int, error) {
+			time.Sleep(time.Hour)
+			require.Zero(t, db.Stats().InUse)
+			return 7, nil
+		}, retry.AttemptTimeout(time.Second), retry.MaxRetries(1))
+		require.ErrorIs(t, err, retry.ErrMaxRetries)
+		require.Equal(t, counts{begins: 2, rollbacks: 2}, f.counts)
+	})
+}
+
+// A slowBeginner returns its transaction only once the context has ended.
+type slowBeginner struct{ *sql.DB }
+
+func (b slowBeginner) BeginTx(ctx context.Context, opts *sql.TxOptions) (*sql.Tx, error) {
+	defer stall(ctx) //nolint:errcheck // only the wait matters
+	return b.DB.BeginTx(ctx, opts)
+}
+
+func TestAnAttemptTimeoutDuringBeginIsRetried(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+		requireTimesOut := func(db retrysql.Beginner) {
+			_, err := retrysql.Tx(t.Context(), db, nil, func(context.Context, *sql.Tx) (int, error) {
+				return 0, errOwn
+			}, retry.AttemptTimeout(time.Second), retry.MaxRetries(1))
+			require.ErrorIs(t, err, retry.ErrMaxRetries)
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+			require.NotErrorIs(t, err, context.Canceled)
+		}
+		requireTimesOut(slowBeginner{db})
+
+		db.SetMaxOpenConns(1)
+		taken, err := db.Conn(t.Context())
+		require.NoError(t, err)
+		defer taken.Close()
+		requireTimesOut(db)
+		synctest.Wait()
+		require.Equal(t, counts{begins: 2, rollbacks: 2}, f.counts)
 	})
 }

@@ -23,9 +23,10 @@ type fake struct {
 	script  []faults
 	current faults
 	counts
-	committing func(ctx context.Context) error // if set, it stands for COMMIT
-	ctx        context.Context                 // of the latest transaction
-	options    driver.TxOptions
+	committing  func(ctx context.Context) error // if set, it stands for COMMIT
+	rollingBack func(ctx context.Context) error // and this for ROLLBACK
+	ctx         context.Context                 // of the latest transaction
+	options     driver.TxOptions
 }
 
 // counts say how often each step was asked for.
@@ -73,6 +74,9 @@ func (f *fake) Rollback() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.rollbacks++
+	if f.rollingBack != nil {
+		return f.rollingBack(f.ctx)
+	}
 	return f.current.rollback
 }
 

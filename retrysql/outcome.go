@@ -34,9 +34,7 @@ const (
 
 // allowsRetry reports whether another attempt on db is safe, and may end better.
 //
-// A lone connection is no use after a timeout either. Some drivers close it. On
-// the others database/sql may still be about to roll back, and in MySQL a BEGIN
-// that came first would commit the half-done work.
+// A lone connection is no use after a timeout either: some drivers close it.
 func (o outcome) allowsRetry(db Beginner) bool {
 	_, pooled := db.(pool)
 	return o.fate == conflicted || o.fate == cutOff && pooled
@@ -47,13 +45,6 @@ func afterBegin(ctx context.Context, err error) outcome { return uncommitted(ctx
 
 // afterRollback judges an error from fn, given what Rollback then returned.
 func afterRollback(ctx context.Context, err, rollbackErr error) outcome {
-	if endedByFn(ctx, rollbackErr) {
-		// fn may have committed, so what would be repeated must not be.
-		if symptomsOf(err).has(conflict | disconnected) {
-			return endedEarly(err)
-		}
-		return outcome{failed, err}
-	}
 	// A connection error can be from any connection that fn used: only a failed
 	// Rollback shows that it was this one. Drivers also close the connection when
 	// a statement's own deadline passes, but that is a limit that fn chose.
@@ -68,8 +59,6 @@ func afterCommit(ctx context.Context, err error) outcome {
 	switch {
 	case err == nil:
 		return outcome{committed, nil}
-	case endedByFn(ctx, err):
-		return endedEarly(err)
 	case errors.Is(err, sql.ErrTxDone): // the context ended just before, and nothing was sent
 		return outcome{cutOff, ctx.Err()}
 	}
@@ -103,12 +92,7 @@ func uncommitted(ctx context.Context, err error, ownConn bool) outcome {
 	}
 }
 
-// endedByFn reports whether err, from Commit or Rollback, shows that fn had
-// already called one of them. database/sql does not tell which.
-func endedByFn(ctx context.Context, err error) bool {
-	return errors.Is(err, sql.ErrTxDone) && ctx.Err() == nil
-}
-
+// endedEarly is the outcome of a transaction that fn may have committed.
 func endedEarly(err error) outcome {
 	return outcome{unknown, fmt.Errorf("%w: the function called Commit or Rollback itself: %w", ErrCommitUnknown, err)}
 }

@@ -1,6 +1,7 @@
 package retrysql
 
 import (
+	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
@@ -43,6 +44,9 @@ func symptomsOf(err error) symptoms {
 	s := walk(err)
 	if retry.IsTransient(err) {
 		s |= disconnected
+	}
+	if errors.Is(err, context.Canceled) { // as from rows that a rollback closed
+		s |= interrupted
 	}
 	return s
 }

@@ -64,19 +64,32 @@ func Tx[T any](ctx context.Context, db Beginner, txOpts *sql.TxOptions,
 
 // attempt runs one transaction from BEGIN to its end.
 func attempt(ctx context.Context, db Beginner, txOpts *sql.TxOptions, fn func(*sql.Tx) error) outcome {
-	tx, err := db.BeginTx(ctx, txOpts)
+	g := &guard{Context: ctx}
+	if ctx.Done() != nil {
+		g.done = make(chan struct{})
+		defer context.AfterFunc(ctx, g.end)()
+	}
+	tx, err := db.BeginTx(g, txOpts)
 	if err != nil {
 		return afterBegin(ctx, err)
 	}
-	defer tx.Rollback() //nolint:errcheck // it has work to do only if fn panics
+	defer tx.Rollback() //nolint:errcheck // it has work to do only if fn panics or is not called
+	if err = g.watch(tx); err != nil {
+		return outcome{cutOff, err}
+	}
 
 	if err = fn(tx); err == nil {
-		// Commit would refuse an ended context too, but with the same error as for
-		// one that ends while COMMIT is on its way.
-		err = ctx.Err()
+		err = ctx.Err() // the guard may not have acted yet
 	}
 	if err != nil {
-		return afterRollback(ctx, err, tx.Rollback())
+		rollbackErr := tx.Rollback()
+		if g.endedByFn(rollbackErr) {
+			return endedEarly(err)
+		}
+		return afterRollback(ctx, err, rollbackErr)
 	}
-	return afterCommit(ctx, tx.Commit())
+	if err = tx.Commit(); g.endedByFn(err) {
+		return endedEarly(err)
+	}
+	return afterCommit(ctx, err)
 }

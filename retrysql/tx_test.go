@@ -205,10 +205,6 @@ func TestAFunctionThatEndsItsTransactionIsNeverRepeated(t *testing.T) {
 						return 7, returned
 					})
 					require.Equal(t, 1, f.begins)
-					if errors.Is(returned, errOwn) {
-						requireAsItIs(t, errOwn, err)
-						return
-					}
 					requireUnknown(t, err, cmp.Or(returned, sql.ErrTxDone))
 					require.ErrorContains(t, err, "called Commit or Rollback itself")
 				})
