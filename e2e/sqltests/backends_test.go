@@ -2,8 +2,11 @@ package sqltests_test
 
 import (
 	"database/sql"
+	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
@@ -21,17 +24,20 @@ func init() { _ = mysql.SetLogger(new(mysql.NopLogger)) }
 type backend struct {
 	driver, source string
 	addr           string // of the server; empty for SQLite
-	restart        func()
 }
 
-// backends makes a backend for each driver.
+var sharedPostgres, sharedMariaDB = servers.Shared(servers.Postgres), servers.Shared(servers.MariaDB)
+
+func TestMain(m *testing.M) {
+	defer servers.StopShared()
+	m.Run()
+}
+
+// backends makes a backend for each driver, on a server that other tests use too.
 var backends = map[string]func(testing.TB) backend{
-	"pgx": func(tb testing.TB) backend { return postgres(tb, "pgx") },
-	"pq":  func(tb testing.TB) backend { return postgres(tb, "postgres") },
-	"mysql": func(tb testing.TB) backend {
-		s := servers.MariaDB(tb)
-		return backend{"mysql", s.DSN, s.Addr, s.Restart}
-	},
+	"pgx":    func(tb testing.TB) backend { return postgres(tb, sharedPostgres(tb), "pgx") },
+	"pq":     func(tb testing.TB) backend { return postgres(tb, sharedPostgres(tb), "postgres") },
+	"mysql":  func(tb testing.TB) backend { return mariaDB(tb, sharedMariaDB(tb)) },
 	"sqlite": func(tb testing.TB) backend { return sqliteIn(tb, "wal") },
 }
 
@@ -41,9 +47,28 @@ var (
 	onAll      = []string{"pgx", "pq", "mysql", "sqlite"}
 )
 
-func postgres(tb testing.TB, driver string) backend {
-	s := servers.Postgres(tb)
-	return backend{driver, s.URL, s.Addr, s.Restart}
+func postgres(tb testing.TB, s *servers.PostgresServer, driver string) backend {
+	b := backend{driver, s.URL, s.Addr}
+	b.source += "&search_path=" + b.newSchema(tb)
+	return b
+}
+
+func mariaDB(tb testing.TB, s *servers.MariaDBServer) backend {
+	b := backend{"mysql", s.DSN, s.Addr}
+	b.source = strings.TrimSuffix(b.source, "test") + b.newSchema(tb)
+	return b
+}
+
+var schemas atomic.Int64
+
+// newSchema makes an empty schema, so that no test waits for another's locks.
+func (b backend) newSchema(tb testing.TB) string {
+	name := fmt.Sprint("test", schemas.Add(1))
+	db := b.open(tb)
+	defer db.Close()
+	_, err := db.ExecContext(tb.Context(), "CREATE SCHEMA "+name)
+	require.NoError(tb, err)
+	return name
 }
 
 // sqliteIn sets no busy timeout, so that every conflict reaches the caller.
@@ -70,17 +95,23 @@ func (b backend) open(tb testing.TB) *sql.DB {
 	return db
 }
 
-// cases are tests by name. They share a backend, and each gets a new bank in it.
+// cases are tests by name. Each gets a new bank.
 type cases map[string]func(*testing.T, *bank)
 
+// run runs the drivers all at once, whatever -parallel says: they mostly wait.
 func (c cases) run(t *testing.T, drivers ...string) {
+	t.Parallel()
+	var wg sync.WaitGroup
 	for _, driver := range drivers {
-		t.Run(driver, func(t *testing.T) {
-			t.Parallel()
-			backend := backends[driver](t)
-			for name, test := range c {
-				t.Run(name, func(t *testing.T) { test(t, newBank(t, backend)) })
-			}
+		wg.Go(func() {
+			t.Run(driver, func(t *testing.T) { c.runOn(t, backends[driver]) })
 		})
+	}
+	wg.Wait()
+}
+
+func (c cases) runOn(t *testing.T, backend func(testing.TB) backend) {
+	for name, test := range c {
+		t.Run(name, func(t *testing.T) { test(t, newBank(t, backend(t))) })
 	}
 }

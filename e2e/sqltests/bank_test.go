@@ -30,8 +30,7 @@ type bank struct {
 func newBank(tb testing.TB, backend backend) *bank {
 	tb.Helper()
 	b := &bank{backend, backend.open(tb)}
-	b.exec(tb, "DROP TABLE IF EXISTS cards", "DROP TABLE IF EXISTS accounts",
-		"CREATE TABLE accounts (id integer PRIMARY KEY, balance integer NOT NULL)")
+	b.exec(tb, "CREATE TABLE accounts (id integer PRIMARY KEY, balance integer NOT NULL)")
 	for id := range accounts {
 		b.exec(tb, fmt.Sprintf("INSERT INTO accounts VALUES (%d, %d)", id, opening))
 	}
@@ -97,7 +96,7 @@ func (b *bank) requireChanges(tb testing.TB, want ...int) {
 }
 
 // requireFreed checks that no connection is still taken and no row is locked.
-// When a context ends, database/sql rolls back in the background.
+// When a context ends during BEGIN, database/sql rolls back in the background.
 func (b *bank) requireFreed(tb testing.TB) {
 	tb.Helper()
 	require.Eventually(tb, func() bool { return b.db.Stats().InUse == 0 }, patience, time.Millisecond)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/retry/retry/e2e/internal/servers"
 	"github.com/retry/retry/retrysql"
 )
 
@@ -168,6 +169,13 @@ func TestMariaDBConflicts(t *testing.T) {
 			done.Wait()
 			b.requireChanges(t, 1, 1, 2)
 		},
+	}.run(t, "mysql")
+}
+
+// The lock is on the whole server, so this test has its own.
+func TestMariaDBRefusesCommit(t *testing.T) {
+	t.Parallel()
+	cases{
 		// If the refused transaction stayed open, the next BEGIN would commit it.
 		"a backup's lock at COMMIT": func(t *testing.T, b *bank) {
 			conn, backup := b.connWith(t, "SET lock_wait_timeout = 0"), b.connWith(t, "DO 1")
@@ -183,10 +191,11 @@ func TestMariaDBConflicts(t *testing.T) {
 			}), onRetry(func() { do("UNLOCK TABLES") })).requireRetried(t, "1205")
 			b.requireChanges(t, -10, 10)
 		},
-	}.run(t, "mysql")
+	}.runOn(t, func(tb testing.TB) backend { return mariaDB(tb, servers.MariaDB(tb)) })
 }
 
 func TestSQLiteConflicts(t *testing.T) {
+	t.Parallel()
 	t.Run("a stale snapshot", func(t *testing.T) {
 		b := newBank(t, sqliteIn(t, "wal"))
 		call(t.Context(), b.db, nil, b.overtaken(t)).requireRetried(t, "(517)")

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/e2e/internal/servers"
 	"github.com/retry/retry/retrysql"
 )
 
@@ -82,10 +83,33 @@ func TestAConnectionLostBeforeCommitIsRetried(t *testing.T) {
 			})).requireRetried(t, "")
 			b.requireChanges(t, -10, 10)
 		},
+	}.run(t, onServers...)
+}
+
+func TestARestartIsRetried(t *testing.T) {
+	t.Parallel()
+	t.Run("PostgreSQL", func(t *testing.T) {
+		t.Parallel()
+		s := servers.Postgres(t)
+		for _, driver := range []string{"pgx", "postgres"} {
+			t.Run(driver, func(t *testing.T) {
+				restarts(s.Restart).runOn(t, func(tb testing.TB) backend { return postgres(tb, s, driver) })
+			})
+		}
+	})
+	t.Run("MariaDB", func(t *testing.T) {
+		t.Parallel()
+		s := servers.MariaDB(t)
+		restarts(s.Restart).runOn(t, func(tb testing.TB) backend { return mariaDB(tb, s) })
+	})
+}
+
+func restarts(restart func()) cases {
+	return cases{
 		"a restart in mid-transaction": func(t *testing.T, b *bank) {
 			call(t.Context(), b.db, nil, payThen(func(ctx context.Context, tx *sql.Tx, n int) error {
 				if n == 1 {
-					b.restart()
+					restart()
 				}
 				return credit(ctx, tx, 2, 1)
 			})).requireRetried(t, "")
@@ -111,14 +135,14 @@ func TestAConnectionLostBeforeCommitIsRetried(t *testing.T) {
 				})
 			}
 			open.Wait()
-			b.restart()
+			restart()
 			done.Wait()
 			for _, r := range results {
 				r.requireRetried(t, "")
 			}
 			b.requireChanges(t, 1, 1, 1, 1)
 		},
-	}.run(t, onServers...)
+	}
 }
 
 func TestOtherConnectionErrorsComeBackAsTheyAre(t *testing.T) {

@@ -81,7 +81,7 @@ func deposit(ctx context.Context, db *sql.DB, key string, account, amount int) e
 func TestRecipeSettlesAnUnknownCommit(t *testing.T) {
 	after := func(f fault) func(*testing.T, *bank) {
 		return func(t *testing.T, b *bank) {
-			b.exec(t, "DROP TABLE IF EXISTS deposits", "CREATE TABLE deposits (key text PRIMARY KEY)")
+			b.exec(t, "CREATE TABLE deposits (key text PRIMARY KEY)")
 			require.NoError(t, deposit(t.Context(), b.faulty(t, f), "order-1", 0, 10))
 			b.requireChanges(t, 10)
 		}

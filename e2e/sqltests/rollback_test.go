@@ -117,6 +117,15 @@ func TestATransactionThatEndsItselfIsNeverRepeated(t *testing.T) {
 			call(t.Context(), db, nil, payThen(func(_ context.Context, tx *sql.Tx, _ int) error { return tx.Commit() })).requireUnknown(t)
 			b.requireChanges(t, -10, 10)
 		},
+		"a commit before the context ends": func(t *testing.T, b *bank) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			call(ctx, b.db, nil, payThen(func(_ context.Context, tx *sql.Tx, _ int) error {
+				defer cancel()
+				return tx.Commit()
+			})).requireUnknown(t)
+			b.requireChanges(t, -10, 10)
+		},
 		"a rollback does not pass for success": func(t *testing.T, b *bank) {
 			call(t.Context(), b.db, nil, payThen(func(_ context.Context, tx *sql.Tx, _ int) error { return tx.Rollback() })).requireUnknown(t)
 			b.requireChanges(t)

@@ -83,7 +83,7 @@ func BenchmarkTransfers(b *testing.B) {
 	// The hardest case for the default count. Each deadlock holds its rows for a
 	// second, in which all who were waiting come back and queue for them.
 	measure("stock-deadlock-timeout", func(tb testing.TB) backend {
-		slow := postgres(tb, "pgx")
+		slow := backends["pgx"](tb)
 		slow.source += "&deadlock_timeout=1s"
 		return slow
 	})
