@@ -17,6 +17,7 @@ type call struct {
 	scope *scope
 	body  upload
 	rest  *download // the download that this call resumes, if any
+	watch *watch    // the latest attempt's, if it needs one
 
 	repeatable bool
 	keyed      bool   // it has an idempotency key
@@ -87,9 +88,8 @@ func (c *call) attempt(n int, timeout time.Duration) outcome {
 	if err != nil {
 		return outcome{err: limit.lift(nil, err), last: errors.Is(err, errReplay)}
 	}
-	var w *watch
-	if !c.repeatable || c.keyed {
-		req, w = watched(req, n)
+	if !c.repeatable || c.keyed || c.key != "" {
+		req, c.watch = watched(req, n > 1 || c.reached)
 	}
 
 	resp, err := c.t.base().RoundTrip(req) //nolint:bodyclose // it is the outcome's
@@ -102,17 +102,18 @@ func (c *call) attempt(n int, timeout time.Duration) outcome {
 		resp.Body = http.NoBody
 	}
 	if err = limit.lift(resp, err); err != nil {
-		return c.judgeError(err, w.nothingSent())
+		return c.judgeError(err, c.watch.nothingSent())
 	}
 
-	if req == c.req {
-		return c.judgeResponse(resp, timeout)
-	}
+	keyUsed := c.key != "" && (c.reached || c.watch.replayed())
 	// Check sees what was sent. The caller, and the next hop of a redirect, see
 	// the caller's request.
 	resp.Request = req
 	o := c.judgeResponse(resp, timeout)
 	resp.Request = c.req
+	if keyUsed && keepsMethod(resp) {
+		c.passKeyOn(resp)
+	}
 	return o
 }
 

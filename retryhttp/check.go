@@ -3,6 +3,7 @@ package retryhttp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -10,13 +11,22 @@ import (
 	"github.com/retry/retry"
 )
 
-// maxPeek is how much of a body Check may read.
-const maxPeek = 64 << 10
+const (
+	maxPeek = 64 << 10 // how much of a body Check may read
+	// maxErrorPeekTime is for how long, if the status is an error. With
+	// maxDrainTime, it stays under a second.
+	maxErrorPeekTime = 500 * time.Millisecond
+)
+
+var errSlowBody = showTimeout(fmt.Errorf("retryhttp: the response's body is too slow for Check: %w", context.DeadlineExceeded))
 
 // check judges resp, and leaves its body whole.
 func (t *Transport) check(resp *http.Response, timeout time.Duration) error {
 	if t.Check == nil {
 		return CheckStatus(resp)
+	}
+	if resp.StatusCode >= http.StatusBadRequest && (timeout == 0 || timeout > maxErrorPeekTime) {
+		timeout = maxErrorPeekTime
 	}
 	err := peekAt(resp, timeout, t.Check)
 	if err == nil {
@@ -81,7 +91,7 @@ func (p *peek) Read(b []byte) (n int, err error) {
 	case len(p.seen) == maxPeek:
 		return 0, io.EOF
 	case p.pending != nil:
-		return 0, errAttemptTimeout
+		return 0, errSlowBody
 	case p.expired == nil:
 		n, p.err = p.body.Read(b)
 	default:
@@ -95,7 +105,7 @@ func (p *peek) Read(b []byte) (n int, err error) {
 		case c := <-p.pending:
 			n, p.err, p.pending = copy(b, c.data), c.err, nil
 		case <-p.expired:
-			return 0, errAttemptTimeout
+			return 0, errSlowBody
 		}
 	}
 	p.seen = append(p.seen, b[:n]...)

@@ -150,3 +150,38 @@ func TestChecksOwnHintComesBeforeRetryAfter(t *testing.T) {
 		require.Equal(t, want, wait)
 	}
 }
+
+func TestAStalledErrorBodyThatCheckReadsDelaysARetryByUnderASecond(t *testing.T) {
+	for _, timeout := range []time.Duration{0, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			var sent []time.Duration
+			start := time.Now()
+			base := answering(new(int), 503, func() io.ReadCloser {
+				sent = append(sent, time.Since(start))
+				body, feed := io.Pipe()
+				time.AfterFunc(time.Minute, func() {
+					fmt.Fprint(feed, "late")
+					feed.Close()
+				})
+				return body
+			})
+			transport := &retryhttp.Transport{Base: base, Policy: quick(retry.AttemptTimeout(timeout)), Check: func(resp *http.Response) error {
+				_, _ = io.ReadAll(resp.Body)
+				return retryhttp.CheckStatus(resp)
+			}}
+			send(transport, request(t, "GET", fakeURL, nil)).requireIs(t, 503, "late")
+			require.Equal(t, []time.Duration{0, 750 * time.Millisecond, 1500 * time.Millisecond}, sent)
+		})
+	}
+}
+
+func TestCheckAlwaysSeesTheRequest(t *testing.T) {
+	base := fake(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 200}, nil })
+	req := request(t, "GET", fakeURL, nil)
+	var seen *http.Request
+	send(&retryhttp.Transport{Base: base, Check: func(resp *http.Response) error {
+		seen = resp.Request
+		return nil
+	}}, req).requireIs(t, 200, "")
+	require.Same(t, req, seen)
+}

@@ -19,5 +19,6 @@
 // that response, whole, and a nil error.
 //
 // The error of a request that may have taken effect, and is not repeatable, is
-// [retry.Permanent], so that an outer call does not repeat it either.
+// [retry.Permanent], so that an outer call does not repeat it either. So is an
+// error in reading its response.
 package retryhttp

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -26,23 +25,23 @@ type download struct {
 	version  validator
 	encoding string
 	owed     span  // what the reader has yet to get
-	partEnd  int64 // where a response that resumed it must end
-	tried    int64 // owed.start at the latest break
-	broke    error // the break that the next Read must mend
-	err      error // what every Read returns from now on
+	err      error // what every Read returns from now on, unless broken
+	broken   bool  // err is a break, which the next Read must mend
+	advanced bool  // bytes have come since the latest break
 
-	mu      sync.Mutex
-	body    io.ReadCloser // the current response's; only Read changes it
 	closed  bool
-	resumed *resumption // nil until the first break
+	mu      sync.Mutex    // guards closed, and what follows
+	body    io.ReadCloser // the current response's; only Read changes it
+	resumed *resumption   // nil until the first break
 }
 
 // A resumption is the call that mends all the breaks of a download. Its first
 // attempt is the response that broke.
 type resumption struct {
-	ctx    context.Context
-	cancel context.CancelFunc
-	loop   *retry.Loop // while nobody is using it and the call goes on
+	ctx     context.Context
+	cancel  context.CancelFunc
+	loop    *retry.Loop // while nobody is using it and the call goes on
+	partEnd int64       // where the current response must end
 }
 
 // makeResumable makes resp's body a download, if a later response could be
@@ -63,8 +62,7 @@ func makeResumable(t *Transport, req *http.Request, resp *http.Response) {
 		}
 	}
 	resp.Body = &download{
-		t: t, req: req, body: resp.Body, version: version, encoding: first(resp.Header, "Content-Encoding"),
-		owed: owed, partEnd: math.MaxInt64, tried: owed.start,
+		t: t, req: req, body: resp.Body, version: version, encoding: first(resp.Header, "Content-Encoding"), owed: owed,
 	}
 }
 
@@ -75,15 +73,16 @@ func partOf(resp *http.Response) (span, bool) {
 }
 
 func (d *download) Read(p []byte) (int, error) {
-	for d.err == nil {
-		if d.broke != nil {
-			d.err, d.broke = d.resume(d.broke), nil
+	for d.err == nil || d.broken {
+		if d.broken {
+			d.err, d.broken = d.resume(d.err), false
 			continue
 		}
 		n, err := d.body.Read(p)
 		d.owed.start += int64(n)
+		d.advanced = d.advanced || n > 0
 		switch {
-		case d.owed.start > d.partEnd:
+		case d.resumed != nil && d.owed.start > d.resumed.partEnd:
 			n, d.err = 0, fmt.Errorf("retryhttp: %w", errOtherRange)
 			d.finish(d.err)
 		case err == nil:
@@ -95,9 +94,9 @@ func (d *download) Read(p []byte) (int, error) {
 			d.finish(nil)
 			return n, d.err
 		case err == io.EOF:
-			d.broke = io.ErrUnexpectedEOF
+			d.err, d.broken = io.ErrUnexpectedEOF, true
 		default:
-			d.broke = err
+			d.err, d.broken = err, true
 		}
 		if n > 0 {
 			return n, nil
@@ -120,8 +119,8 @@ func (d *download) resume(broke error) error {
 	}
 
 	failure := broke
-	if d.owed.start > d.tried {
-		failure, d.tried = retry.Progress(broke), d.owed.start
+	if d.advanced {
+		failure, d.advanced = retry.Progress(broke), false
 	}
 	var resp *http.Response
 	_, err := loop.Decide(failure)
@@ -145,7 +144,14 @@ func (d *download) resume(broke error) error {
 		_ = resp.Body.Close()
 	}
 	d.finish(err)
-	return readError(err, failure, broke)
+	switch {
+	case !errors.Is(err, failure):
+		return fmt.Errorf("retryhttp: download broke off (%w) and did not resume: %w", broke, err)
+	case err == failure: //nolint:errorlint // the policy rejected it, and gave it back as it was
+		return broke // with the mark, an outer call would start again for ever
+	default:
+		return err
+	}
 }
 
 func (d *download) rangeOwed() string {
@@ -153,23 +159,6 @@ func (d *download) rangeOwed() string {
 		return fmt.Sprintf("bytes=%d-", d.owed.start)
 	}
 	return fmt.Sprintf("bytes=%d-%d", d.owed.start, d.owed.end-1)
-}
-
-// readError returns what the reader gets when the call stops: an error that
-// holds the break, but not the Progress mark of failure. An outer call would
-// start from the first byte again, and with the mark would never give up.
-//
-//nolint:errorlint // these are the very values that the loop was given and made
-func readError(stop, failure, broke error) error {
-	gaveUp, ok := stop.(*retry.Error)
-	switch {
-	case errors.Is(stop, failure) && ok:
-		return &retry.Error{Attempts: gaveUp.Attempts, Reason: gaveUp.Reason, Last: broke}
-	case errors.Is(stop, failure):
-		return broke
-	default:
-		return fmt.Errorf("retryhttp: download broke off (%w) and did not resume: %w", broke, stop)
-	}
 }
 
 // accept returns nil if resp provably continues the download.
@@ -186,7 +175,7 @@ func (d *download) accept(resp *http.Response) error {
 	case part.size != d.owed.size || resp.Uncompressed || !strings.EqualFold(first(resp.Header, "Content-Encoding"), d.encoding):
 		return errOtherFile
 	}
-	d.partEnd = part.end
+	d.resumed.partEnd = part.end
 	return nil
 }
 
@@ -206,7 +195,7 @@ func (d *download) detach(c *call) (context.Context, *retry.Loop) {
 	d.body = http.NoBody
 	if d.resumed == nil {
 		ctx, cancel := context.WithCancel(d.req.Context())
-		d.resumed = &resumption{ctx, cancel, retry.NewLoop(ctx, c.options(new([2]retry.Option))...)}
+		d.resumed = &resumption{ctx: ctx, cancel: cancel, loop: retry.NewLoop(ctx, c.options(new([2]retry.Option))...)}
 		d.resumed.loop.Next()
 	}
 	loop := d.resumed.loop

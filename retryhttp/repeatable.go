@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -18,9 +19,16 @@ func (c *call) classify() {
 	}
 	c.repeatable, c.keyed = repeatable(c.req)
 	c.repeatable = c.repeatable || c.scope.idempotent
-	// A server that a redirect led to has made no promise about keys.
-	if c.t.IdempotencyKeys && !c.keyed && (method == http.MethodPost || method == http.MethodPatch) && atOrigin(c.req) {
-		c.key, c.keyed, c.repeatable = newKey(), true, true
+	if !c.t.IdempotencyKeys || c.keyed || method != http.MethodPost && method != http.MethodPatch {
+		return
+	}
+	c.key = keyPassedOn(c.req)
+	c.reached = c.key != ""
+	if atOrigin(c.req) { // any other server has made no promise about keys
+		c.keyed, c.repeatable = true, true
+		if c.key == "" {
+			c.key = newKey()
+		}
 	}
 }
 
@@ -58,21 +66,25 @@ func newKey() string {
 	return fmt.Sprintf(`"%x-%x-%x-%x-%x"`, b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// unsafeToRestart reports whether an outer call, which would begin again with
-// the caller's request, could apply it twice although our own retries could
-// not: it would get a new key, or repeat a POST that redirected to this request.
-func (c *call) unsafeToRestart() bool {
-	if c.scope.idempotent {
-		return false
+// A usedKey finds, in a context, the key that this redirect passes on.
+type usedKey struct{ redirect *http.Response }
+
+// passKeyOn gives the next hop of a redirect the key that we made. Under another
+// key, or none, what an earlier attempt did would be done again.
+func (c *call) passKeyOn(resp *http.Response) {
+	resp.Request = c.req.WithContext(context.WithValue(c.req.Context(), usedKey{resp}, c.key))
+}
+
+// keyPassedOn returns the key that the previous hop passed on to req, if any.
+func keyPassedOn(req *http.Request) (key string) {
+	if hop := req.Response; hop != nil && hop.Request != nil {
+		key, _ = hop.Request.Context().Value(usedKey{hop}).(string)
 	}
-	if c.key != "" && c.reached {
-		return true
-	}
-	for hop := c.req.Response; hop != nil && hop.Request != nil; hop = hop.Request.Response {
-		passedOn := hop.StatusCode == http.StatusTemporaryRedirect || hop.StatusCode == http.StatusPermanentRedirect
-		if ok, _ := repeatable(hop.Request); !ok && !passedOn {
-			return true
-		}
-	}
-	return false
+	return key
+}
+
+// keepsMethod reports whether resp is a redirect that sends the same request
+// elsewhere.
+func keepsMethod(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
 }

@@ -23,9 +23,10 @@ type Transport struct {
 	Policy *retry.Policy
 
 	// Check returns nil to accept a response, or the failure for the policy to
-	// judge. Nil is [CheckStatus]. It may read the first 64 KiB of the body, for
-	// as long as AttemptTimeout, and the caller still gets all of it. Whatever it
-	// returns, a request that is not repeatable is repeated only after a 4xx.
+	// judge. Nil is [CheckStatus]. It may read the first 64 KiB of the body, and
+	// the caller still gets all of it. Its reads fail after AttemptTimeout, and
+	// for a 4xx or 5xx after 500 ms at most. Whatever it returns, a request that
+	// is not repeatable is repeated only after a 4xx.
 	Check func(*http.Response) error
 
 	// Prepare may change each attempt's own copy of the request, to sign it or
@@ -68,10 +69,12 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err == nil {
 		_, _ = loop.Decide(nil)
 		makeResumable(t, req, resp)
+		c.guard(resp)
 		return resp, nil
 	}
 	if resp != nil {
 		if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
+			c.guard(resp)
 			return resp, nil
 		}
 		_ = resp.Body.Close()

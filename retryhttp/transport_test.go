@@ -450,11 +450,12 @@ func TestASuccessAllocatesLittle(t *testing.T) {
 		{"GET", "GET", nil, 0},
 		{"resumable GET", "GET", header("Etag", `"a"`), 1},
 		{"PUT", "PUT", nil, 0},
-		{"POST", "POST", nil, 4},
+		{"POST", "POST", nil, 3},
 	} {
 		var resp http.Response
+		body := io.NopCloser(nil)
 		base := fake(func(*http.Request) (*http.Response, error) {
-			resp = http.Response{StatusCode: 200, Header: c.header, ContentLength: 1, Body: http.NoBody}
+			resp = http.Response{StatusCode: 200, Header: c.header, ContentLength: 1, Body: body}
 			return &resp, nil
 		})
 		transport, req := &retryhttp.Transport{Base: base, Policy: quick()}, request(t, c.method, fakeURL, nil)
