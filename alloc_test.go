@@ -176,10 +176,10 @@ func TestACallThatWaitsAllocatesOneTimerHoweverOften(t *testing.T) {
 	})
 }
 
-func TestAWaitThatNoContextCanEndAllocatesNothing(t *testing.T) {
+func TestWaitsThatNoContextCanEndShareOneTimerToo(t *testing.T) {
 	forEveryCost(t, ms, func(t *testing.T, c costed) {
 		fn := stumbling(3)
-		assert.Zero(t, testing.AllocsPerRun(20, func() { require.NoError(t, c.call(context.Background(), fn)) }))
+		assert.LessOrEqual(t, testing.AllocsPerRun(20, func() { require.NoError(t, c.call(context.Background(), fn)) }), 3.0)
 	})
 }
 

@@ -19,7 +19,7 @@ type call struct {
 	last     error         // the latest failure
 	name     string        // set only if a hook or logger will see it
 	start    time.Duration // the clock when the call began, if an option needs it
-	timer    *time.Timer   // made by the first wait that a context can end
+	timer    *time.Timer   // made by the first wait
 	granted  bool          // a retry was decided on, and has yet to start
 	durable  bool          // the call came from Resume
 	hedged   bool          // attempts overlap
@@ -56,7 +56,16 @@ func (c *call) prepare(s *settings, opts []Option) {
 // returns that as the reason to stop instead.
 func (c *call) next(ctx context.Context, wait time.Duration) (stop error) {
 	if wait > 0 {
-		c.sleep(ctx, wait)
+		alarm := c.alarm(wait)
+		if done := ctx.Done(); done == nil {
+			<-alarm // unlike time.Sleep, this does not park for a wait that is already over
+		} else {
+			select {
+			case <-alarm:
+			case <-done:
+				c.stopAlarm()
+			}
+		}
 	}
 	if ctx.Err() != nil {
 		return ended(ctx)
@@ -73,19 +82,6 @@ func (c *call) count() {
 
 // plusOne saturates, for a call that runs forever where an int has 32 bits.
 func plusOne(n int) int { return min(n, math.MaxInt-1) + 1 }
-
-func (c *call) sleep(ctx context.Context, wait time.Duration) {
-	done := ctx.Done()
-	if done == nil {
-		time.Sleep(wait) // uses the goroutine's own timer
-		return
-	}
-	select {
-	case <-c.alarm(wait):
-	case <-done:
-		c.stopAlarm()
-	}
-}
 
 // alarm sets the call's one timer.
 func (c *call) alarm(wait time.Duration) <-chan time.Time {

@@ -62,7 +62,8 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 		m.hint = c.hinted - now
 	}
 	if m.progress {
-		c.retries, c.kinds, c.since, c.wait = 0, inline.List[int]{}, now, 0
+		c.kinds = inline.List[int]{}
+		c.retries, c.since, c.wait = 0, now, 0
 	}
 
 	// Under Hedge, a failure can arrive while a retry is already granted. It can
@@ -116,7 +117,7 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	c.retries, c.granted = n, true
 
 	if s.named.has(keyOnRetry | keyLogger) {
-		announce(ctx, s, opts, c.event(err, v.wait, now))
+		c.announce(ctx, s, opts, err, v.wait, now)
 		spent := clock() - now
 		if spent >= left {
 			return verdict{stop: ErrMaxElapsed}
@@ -169,7 +170,8 @@ func (c *call) left(s *settings, now time.Duration) time.Duration {
 }
 
 // announce tells the logger and the hooks of a retry.
-func announce(ctx context.Context, s *settings, opts []Option, e Event) {
+func (c *call) announce(ctx context.Context, s *settings, opts []Option, err error, wait, now time.Duration) {
+	e := c.event(err, wait, now)
 	if s.log != nil {
 		s.log(ctx, e)
 	}

@@ -23,12 +23,10 @@ const defaultHedges = 2
 // finish reading before it returns. A panic in an attempt is raised in the
 // caller while that still waits, and later in the attempt's own goroutine.
 func Hedge[T any](ctx context.Context, after time.Duration, fn func(context.Context) (T, error), opts ...Option) (value T, err error) {
-	switch {
-	case fn == nil:
-		return value, invalidNil("function")
-	case ctx == nil:
-		return value, invalidNil("context")
-	case after < 0:
+	if fn == nil || ctx == nil {
+		return value, invalidCall(ctx)
+	}
+	if after < 0 {
 		return value, invalidf("Hedge(ctx, %v, fn): the delay must not be negative", after)
 	}
 	s, err := resolve(opts)

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -13,6 +14,14 @@ func invalidf(format string, args ...any) error {
 }
 
 func invalidNil(what string) error { return invalidf("%s: it must not be nil", what) }
+
+// invalidCall is the error for a call that lacks its context or a function.
+func invalidCall(ctx context.Context) error {
+	if ctx == nil {
+		return invalidNil("context")
+	}
+	return invalidNil("function")
+}
 
 // invalidOption says what is wrong with a senseless option.
 func invalidOption(o Option) error {

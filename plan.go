@@ -7,7 +7,6 @@ import "github.com/retry/retry/internal/inline"
 type plan struct {
 	settings
 	callbacks inline.List[callback]
-	eager     bool // see the function of that name
 }
 
 // A plan stands in for the options that it was built from, to a cursor.
@@ -34,9 +33,6 @@ func (p *plan) build(opts []Option) (err error) {
 			p.callbacks.Append(*c)
 		}
 	}
-	// Text can name a growth without a delay. Laid over Fixed(0) that is
-	// senseless, which only resolving the whole list shows.
-	p.eager = p.named.has(keyEager) || p.named&(keyGrowth|keyDelay) == keyGrowth && p.schedule.Grows()
 	return nil
 }
 
@@ -58,16 +54,18 @@ func readyPlan(opts []Option) *plan {
 func eager(opts []Option) bool {
 	var keys key
 	for _, o := range opts {
-		if s, ok := o.(*setting); ok { // the commonest, ahead of the switch's search
+		if s, ok := o.(*setting); ok { // the two commonest, ahead of the switch's search
 			keys |= s.keys
+			continue
+		}
+		if p, ok := o.(*Policy); ok {
+			if p != nil && p.eager {
+				return true
+			}
 			continue
 		}
 		switch o := o.(type) {
 		case nil, nameOption:
-		case *Policy:
-			if o.resolved().eager {
-				return true
-			}
 		case *callback:
 			keys |= o.keys
 		case *function:

@@ -11,8 +11,9 @@ import (
 // A *Policy is itself an [Option], and sets only what it names. The zero Policy
 // and a nil *Policy name nothing, so they give the defaults.
 type Policy struct {
-	plan *plan
-	name nameOption
+	plan  *plan
+	name  nameOption
+	eager bool // see the function of that name
 }
 
 func (*Policy) isOption() {}
@@ -24,6 +25,10 @@ func NewPolicy(opts ...Option) (*Policy, error) {
 	if err := p.plan.build(opts); err != nil {
 		return nil, err
 	}
+	// Text can name a growth without a delay. Laid over Fixed(0) that is
+	// senseless, which only resolving the whole list shows.
+	s := &p.plan.settings
+	p.eager = s.named.has(keyEager) || s.named&(keyGrowth|keyDelay) == keyGrowth && s.schedule.Grows()
 	if name, ok := nameOf(opts); ok {
 		p.name = func() string { return name }
 	}
@@ -49,13 +54,13 @@ func (p *Policy) resolved() *plan {
 
 // Do is [Do] with p as the only option.
 func (p *Policy) Do(ctx context.Context, fn func(context.Context) error) error {
-	var err error
-	if !p.resolved().eager && ready(ctx, fn) {
-		if err = fn(ctx); err == nil {
-			return nil
-		}
+	if p == nil || p.eager || fn == nil || ctx == nil || ctx.Err() != nil {
+		return drive(ctx, fn, &p.resolved().settings, []Option{p}, nil)
 	}
-	return run(ctx, fn, []Option{p}, err)
+	if err := fn(ctx); err != nil {
+		return drive(ctx, fn, &p.resolved().settings, []Option{p}, err)
+	}
+	return nil
 }
 
 // Delay returns the wait after an attempt, jitter included. Attempts are

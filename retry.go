@@ -10,53 +10,55 @@ import (
 // A permanent error, or one that [If] rejects, comes back exactly as fn
 // returned it. Every other stop is a *[Error].
 func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) error {
-	var err error
-	if !eager(opts) && ready(ctx, fn) {
-		if err = fn(ctx); err == nil {
-			return nil
-		}
+	if eager(opts) || fn == nil || ctx == nil || ctx.Err() != nil {
+		return run(ctx, fn, opts, nil)
 	}
-	return run(ctx, fn, opts, err)
+	if err := fn(ctx); err != nil {
+		return run(ctx, fn, opts, err)
+	}
+	return nil
 }
 
-// ready reports whether a first attempt can start. If not, run says why.
-func ready(ctx context.Context, fn func(context.Context) error) bool {
-	return fn != nil && ctx != nil && ctx.Err() == nil
-}
-
-// run drives a call. failure is the error of its first attempt, or nil if that
+// run makes a call. failure is the error of its first attempt, or nil if that
 // has yet to be made.
+//
+// Where nothing stands in its way, each entry point makes the first attempt
+// itself. That is all the work of most calls, and a shared helper would double
+// its cost.
 func run(ctx context.Context, fn func(context.Context) error, opts []Option, failure error) error {
-	if fn == nil {
-		return invalidNil("function")
-	}
-	if ctx == nil {
-		return invalidNil("context")
-	}
-	var s *settings
 	if p := readyPlan(opts); p != nil {
-		s = &p.settings
-	} else if resolved, err := resolve(opts); err == nil {
-		s = &resolved
-	} else {
+		return drive(ctx, fn, &p.settings, opts, failure)
+	}
+	s, err := resolve(opts)
+	if err != nil {
 		return err
 	}
+	return drive(ctx, fn, &s, opts, failure)
+}
 
+// drive is run with the options resolved.
+func drive(ctx context.Context, fn func(context.Context) error, s *settings, opts []Option, failure error) error {
+	if fn == nil || ctx == nil {
+		return invalidCall(ctx)
+	}
 	var c call
 	c.begin(s, opts)
-	var v verdict
 	if failure != nil {
 		c.count()
-		v = c.decide(ctx, s, opts, failure)
 	}
-	for v.stop == nil {
+	var v verdict
+	for {
+		if failure != nil {
+			if v = c.decide(ctx, s, opts, failure); v.stop != nil {
+				break
+			}
+		}
 		if v.stop = c.next(ctx, v.wait); v.stop != nil {
 			break
 		}
 		if failure = within(ctx, s.attemptTimeout, fn); failure == nil {
 			break
 		}
-		v = c.decide(ctx, s, opts, failure)
 	}
 	err := c.result(v.stop)
 	c.end(ctx, s, opts, err)

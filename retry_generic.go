@@ -6,13 +6,18 @@ import "context"
 // last attempt's value.
 func Retry[T any](ctx context.Context, fn func(context.Context) (T, error), opts ...Option) (value T, err error) {
 	if fn == nil {
-		return value, invalidNil("function")
+		return value, invalidCall(ctx)
 	}
-	err = Do(ctx, func(ctx context.Context) (err error) {
+	if !eager(opts) && ctx != nil && ctx.Err() == nil {
+		if value, err = fn(ctx); err == nil {
+			return
+		}
+	}
+	err = run(ctx, func(ctx context.Context) (err error) {
 		value, err = fn(ctx)
 		return err
-	}, opts...)
-	return value, err
+	}, opts, err)
+	return
 }
 
 // Until polls fn until it returns a value for which done holds. Any other
@@ -20,7 +25,7 @@ func Retry[T any](ctx context.Context, fn func(context.Context) (T, error), opts
 // error, it returns the last attempt's value.
 func Until[T any](ctx context.Context, fn func(context.Context) (T, error), done func(T) bool, opts ...Option) (value T, err error) {
 	if fn == nil || done == nil {
-		return value, invalidNil("function")
+		return value, invalidCall(ctx)
 	}
 	err = Do(ctx, func(ctx context.Context) (err error) {
 		if value, err = fn(ctx); err == nil && !done(value) {
@@ -39,14 +44,19 @@ func Wrap[In, Out any](fn func(context.Context, In) (Out, error), opts ...Option
 	if fn == nil {
 		invalid = invalidNil("function")
 	}
+	if invalid != nil {
+		return func(context.Context, In) (out Out, _ error) { return out, invalid }
+	}
 	return func(ctx context.Context, in In) (out Out, err error) {
-		if invalid != nil {
-			return out, invalid
+		if !policy.eager && ctx != nil && ctx.Err() == nil {
+			if out, err = fn(ctx, in); err == nil {
+				return
+			}
 		}
-		err = policy.Do(ctx, func(ctx context.Context) (err error) {
+		err = drive(ctx, func(ctx context.Context) (err error) {
 			out, err = fn(ctx, in)
 			return err
-		})
-		return out, err
+		}, &policy.plan.settings, []Option{policy}, err)
+		return
 	}
 }
