@@ -2,6 +2,11 @@ package retryhttp_test
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	cryptorand "crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"log"
@@ -56,11 +61,36 @@ const (
 	http2   protocol = "HTTP2"
 )
 
+var protocols = []protocol{http1, withTLS, http2}
+
 func eachProtocol(t *testing.T, test func(*testing.T, protocol)) {
-	for _, p := range []protocol{http1, withTLS, http2} {
+	for _, p := range protocols {
 		t.Run(string(p), func(t *testing.T) { test(t, p) })
 	}
 }
+
+// eachProtocolAtOnce is for a test that mostly waits. With t.Parallel alone,
+// only as many would wait at once as there are cores.
+func eachProtocolAtOnce(t *testing.T, test func(*testing.T, protocol)) {
+	t.Parallel()
+	var all sync.WaitGroup
+	for _, p := range protocols {
+		all.Go(func() { t.Run(string(p), func(t *testing.T) { test(t, p) }) })
+	}
+	all.Wait()
+}
+
+// certificate is for 127.0.0.1. Signing with httptest's own RSA key would take
+// much of the tests' time.
+var certificate = sync.OnceValues(func() (tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), nil)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback}, NotAfter: time.Now().AddDate(1, 0, 0)}
+	der, err := x509.CreateCertificate(cryptorand.Reader, template, template, key.Public(), key)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+})
 
 // A server listens on loopback and counts what it receives.
 type server struct {
@@ -90,7 +120,11 @@ func (p protocol) serve(t *testing.T, h handler) *server {
 	if s.EnableHTTP2 = p == http2; p == http1 {
 		s.Start()
 	} else {
+		cert, err := certificate()
+		require.NoError(t, err)
+		s.TLS = &tls.Config{Certificates: []tls.Certificate{cert}, CurvePreferences: []tls.CurveID{tls.CurveP256}}
 		s.StartTLS()
+		s.Client().Transport.(*http.Transport).TLSClientConfig.CurvePreferences = s.TLS.CurvePreferences
 	}
 	t.Cleanup(func() {
 		s.CloseClientConnections()

@@ -8,13 +8,23 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-var largeSize = flag.Int64("large", 1<<30/10, "bytes in the large upload and download")
+var largeSize = flag.Int64("large", defaultLargeSize(), "bytes in the large upload and download")
+
+// defaultLargeSize is a tenth of a GiB. The race detector makes each byte slow,
+// so it gets less, though still twice the heap that is allowed.
+func defaultLargeSize() int64 {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return 16 << 20
+	}
+	return 1 << 30 / 10
+}
 
 // largeFile returns the path and checksum of a sparse file with its offset
 // written in each MiB.

@@ -3,6 +3,7 @@ package retryhttp_test
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -211,8 +212,7 @@ func TestABaseThatIgnoresTracesProvesNothing(t *testing.T) {
 }
 
 func TestAnAttemptTimeoutRepeatsOnlyARepeatableRequest(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, p protocol) {
-		t.Parallel()
+	eachProtocolAtOnce(t, func(t *testing.T, p protocol) {
 		for _, name := range []string{"PUT", "POST"} {
 			s := p.serve(t, func(_ http.ResponseWriter, r *http.Request, n int) {
 				if _, _ = io.Copy(io.Discard, r.Body); n == 2 {
@@ -261,7 +261,7 @@ func TestWhatCannotHealIsNotRetried(t *testing.T) {
 		"header value": func(_ *server, r *http.Request) { r.Header.Set("A", "b\nc") },
 		"trailer":      func(_ *server, r *http.Request) { r.Trailer = header("A", "b\nc") },
 		"length":       func(_ *server, r *http.Request) { r.ContentLength = 2 },
-		"authority":    func(s *server, _ *http.Request) { s.base.TLSClientConfig.RootCAs = nil },
+		"authority":    func(s *server, _ *http.Request) { s.base.TLSClientConfig.RootCAs = x509.NewCertPool() },
 		"server name":  func(s *server, _ *http.Request) { s.base.TLSClientConfig.ServerName = "other.invalid" },
 		"no client certificate": func(s *server, _ *http.Request) {
 			s.TLS.ClientAuth = tls.RequireAnyClientCert

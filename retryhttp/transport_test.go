@@ -184,8 +184,7 @@ func TestThirtyAttemptsUseOneConnection(t *testing.T) {
 }
 
 func TestAnEndlessOrStalledErrorBodyIsAbandoned(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, p protocol) {
-		t.Parallel()
+	eachProtocolAtOnce(t, func(t *testing.T, p protocol) {
 		s := p.serve(t, func(w http.ResponseWriter, r *http.Request, n int) {
 			statuses(503, 503, 200)(w, r, n)
 			for n == 1 && r.Context().Err() == nil {
@@ -216,8 +215,7 @@ func TestAStalledErrorBodyCostsAQuarterSecondOfTheWait(t *testing.T) {
 }
 
 func TestAnAttemptTimeoutSparesASlowBody(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, p protocol) {
-		t.Parallel()
+	eachProtocolAtOnce(t, func(t *testing.T, p protocol) {
 		s := p.serve(t, func(w http.ResponseWriter, _ *http.Request, _ int) {
 			flush(w)
 			time.Sleep(time.Second)

@@ -97,7 +97,7 @@ func TestEveryAttemptSendsTheWholeBody(t *testing.T) {
 }
 
 func TestABodyCutPartWayIsSentAgainFromItsStart(t *testing.T) {
-	payload := noise(1, 1<<20)
+	payload := noise(1, 256<<10)
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		eachBody(t, func(t *testing.T, kind bodyKind, replays bool) {
 			var got list[string]

@@ -44,6 +44,7 @@ func (l *ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestAThousandRequestsUnderFaults(t *testing.T) {
+	t.Parallel()
 	book := &ledger{arrived: map[string]int{}, applied: map[string]int{}, keys: map[string]bool{}}
 	backend := httptest.NewServer(book)
 	defer backend.Close()

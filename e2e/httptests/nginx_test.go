@@ -16,6 +16,7 @@ import (
 )
 
 func TestNginxsRateLimitIsObeyed(t *testing.T) {
+	t.Parallel()
 	nginx := servers.Nginx(t, `limit_req_zone $server_port zone=all:1m rate=1r/s;`, `
 		limit_req zone=all;
 		limit_req_status 429;
@@ -45,12 +46,13 @@ func putOld(t *testing.T, nginx *servers.NginxServer, content []byte) {
 }
 
 func TestADownloadFromNginxResumes(t *testing.T) {
-	content := noise(1, 5_000_000)
+	t.Parallel()
+	content := noise(1, 1_000_000)
 	for name, directives := range map[string]string{"ETag": "", "Last-Modified": "etag off;"} {
 		t.Run(name, func(t *testing.T) {
 			nginx := servers.Nginx(t, "", directives)
 			putOld(t, nginx, content)
-			url := "http://" + proxy(t, nginx.Addr, cutAfter("downstream", 100_000)) + "/file"
+			url := "http://" + proxy(t, nginx.Addr, cutAfter("downstream", 20_000)) + "/file"
 			c := newClient(t)
 
 			status, body, err := c.fetch("GET", url, "")
@@ -68,6 +70,7 @@ func TestADownloadFromNginxResumes(t *testing.T) {
 }
 
 func TestADownloadFromNginxIsNeverSpliced(t *testing.T) {
+	t.Parallel()
 	content := noise(1, 500_000)
 	for name, c := range map[string]struct {
 		directives string
