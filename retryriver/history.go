@@ -23,9 +23,13 @@ var cancelledText = river.JobCancel(errors.New("")).Error()
 // passing for a rerun. It covers slow middleware and clocks that differ.
 const slack = time.Minute
 
+// maxListedRuns is the most entries that River keeps in a job's AttemptedBy.
+const maxListedRuns = 100
+
 // A history is what a job's row says of its call so far.
 type history struct {
 	state   retry.State
+	due     time.Time   // when the latest wait ended, if there was one
 	crashes []time.Time // when each crash that state lacks was noticed
 }
 
@@ -41,9 +45,9 @@ func historyOf(row *rivertype.JobRow) (history, error) {
 		failed, ended = nil, true
 	}
 
-	h := history{state: rec.state()}
+	h := history{state: rec.state(), due: rec.Due}
 	if ended || rec.Version == 0 || cancelledInWait(row, rec, failed) {
-		h.state = retry.State{Start: startOf(row, failed)}
+		h = history{state: retry.State{Start: startOf(row, failed)}}
 	}
 	for _, failure := range failed {
 		// The other failures came from outside the handler, such as a client that
@@ -79,10 +83,10 @@ func failedRuns(row *rivertype.JobRow, rec record) (failed []rivertype.AttemptEr
 // latest failed run, and JobRetry then brought it back. JobRetry moves
 // ScheduledAt to the present, and raises a MaxAttempts that is used up.
 func endedByRiver(row *rivertype.JobRow, rec record, failed []rivertype.AttemptError) bool {
-	if rec.Version != 0 && row.MaxAttempts > rec.RiverMaxAttempts {
+	if rec.Version != 0 && row.MaxAttempts > rec.RiverMaxAttempts && row.Attempt > rec.RiverMaxAttempts {
 		return true
 	}
-	if len(failed) == 0 {
+	if len(failed) == 0 || putBackUnseen(row, rec) {
 		return false
 	}
 	last := failed[len(failed)-1]
@@ -97,8 +101,16 @@ func endedByRiver(row *rivertype.JobRow, rec record, failed []rivertype.AttemptE
 // wait in rec was over. That is the only trace of a cancellation during a wait:
 // JobRetry on a job that is merely waiting comes before it is due.
 func cancelledInWait(row *rivertype.JobRow, rec record, failed []rivertype.AttemptError) bool {
-	return !rec.Due.IsZero() && row.ScheduledAt.Sub(rec.Due) > slack &&
+	return !rec.Due.IsZero() && row.ScheduledAt.Sub(rec.Due) > slack && !putBackUnseen(row, rec) &&
 		(len(failed) == 0 || row.ScheduledAt.Before(failed[0].At))
+}
+
+// putBackUnseen reports whether a run since rec may have been snoozed or
+// interrupted outside the worker, as by middleware that limits a rate. That moves
+// ScheduledAt just as JobRetry does, but adds to AttemptedBy and not to Attempt.
+func putBackUnseen(row *rivertype.JobRow, rec record) bool {
+	counted := row.Attempt - max(1, rec.RiverAttempt) + 1
+	return len(row.AttemptedBy) > rec.RiverRuns+counted || len(row.AttemptedBy) >= maxListedRuns
 }
 
 // startOf returns when a call that has no record began.

@@ -44,6 +44,7 @@ type record struct {
 	// shows the crashes and reruns that no worker saw.
 	RiverAttempt     int `json:"river_attempt"`
 	RiverMaxAttempts int `json:"river_max_attempts"`
+	RiverRuns        int `json:"river_runs"` // the length of AttemptedBy
 }
 
 func recordOf(state retry.State) record {

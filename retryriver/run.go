@@ -100,7 +100,7 @@ func (r run) end(ctx context.Context, stop error) error {
 
 // store has River save rec along with result.
 func (r run) store(ctx context.Context, rec record, result error) error {
-	rec.RiverAttempt, rec.RiverMaxAttempts = r.row.Attempt, r.row.MaxAttempts
+	rec.RiverAttempt, rec.RiverMaxAttempts, rec.RiverRuns = r.row.Attempt, r.row.MaxAttempts, len(r.row.AttemptedBy)
 	if err := river.MetadataSet(ctx, metadataKey, rec); err != nil {
 		return errors.Join(result, err)
 	}

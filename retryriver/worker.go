@@ -14,7 +14,14 @@ import (
 	"github.com/retry/retry"
 )
 
-const defaultValidity = 24 * time.Hour
+const (
+	defaultValidity = 24 * time.Hour
+	// pollingDelay is how long after a wait River may take to pick up a job that
+	// nothing holds back.
+	pollingDelay = 5 * time.Second
+	// dueError covers the time between deciding on a wait and noting its end.
+	dueError = 250 * time.Millisecond
+)
 
 var defaults = retry.MustPolicy(retry.Exponential(time.Second, time.Hour), retry.MaxRetryAfter(0))
 
@@ -33,7 +40,8 @@ type Worker[T river.JobArgs] struct {
 // The defaults are Exponential(1s, 1h) with full jitter, no MaxRetryAfter and,
 // unless opts name a count or a MaxElapsed, MaxElapsed(24h). MaxElapsed runs from
 // when the job was enqueued, or first scheduled if that is later. A job picked
-// up after it has passed ends without an attempt.
+// up after it has passed ends without an attempt, unless a retry fell due in time
+// and no more than 5 seconds ago.
 //
 // In the job that fn receives, Attempt is the attempt's number, from 1. A panic
 // is the failure [*PanicError]. A crash of the process is the failure
@@ -81,9 +89,9 @@ func (w *Worker[T]) Work(ctx context.Context, job *river.Job[T]) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return r.putBack(ctx, 0) // if it was the job that was cancelled, River ends it instead
 	}
-	n, ok := loop.Next()
-	if !ok {
-		return r.end(ctx, loop.Err())
+	n, stop := w.admit(ctx, loop, past)
+	if stop != nil {
+		return r.end(ctx, stop)
 	}
 
 	row := *job.JobRow // River still needs its own count
@@ -97,6 +105,25 @@ func (w *Worker[T]) Work(ctx context.Context, job *river.Job[T]) error {
 		return storable(err)    // after Commit, River reports an error and leaves the job completed
 	}
 	return r.judge(ctx, err)
+}
+
+// admit returns the next attempt's number, or the error of a call that has
+// expired.
+//
+// A retry that River picks up promptly is judged as of when it was due. Otherwise
+// polling would always cost the last attempt, whose wait ends with the validity.
+// Another loop answers for that time, and the attempt's outcome goes to the first.
+func (w *Worker[T]) admit(ctx context.Context, loop *retry.Loop, past history) (attempt int, stop error) {
+	if state := past.state; state.Attempts > 0 {
+		if late := time.Since(past.due); late >= 0 && late <= pollingDelay {
+			state.Since = cmp.Or(state.Since, state.Start).Add(late + dueError)
+			loop = retry.Resume(context.WithoutCancel(ctx), state, w.policy)
+		}
+	}
+	if n, ok := loop.Next(); ok {
+		return n, nil
+	}
+	return 0, loop.Err()
 }
 
 func (w *Worker[T]) attempt(ctx context.Context, job *river.Job[T]) (err error) {

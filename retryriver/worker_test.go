@@ -102,10 +102,70 @@ func TestByDefaultWaitsGrowFromASecondToAnHourForADay(t *testing.T) {
 			r.fail(errBoom, retry.NoJitter())
 			require.Equal(r, min(wait, time.Until(end)), time.Until(r.row.ScheduledAt))
 		}
-		time.Sleep(time.Until(end) + time.Millisecond)
-		r.fail(nil)
-		require.Equal(r, "JobCancelError: retry: max elapsed time reached after 35 attempts: boom", r.row.Errors[0].Error)
+		time.Sleep(time.Until(end) + time.Second) // until River polls
+		r.fail(errBoom)
+		require.Equal(r, "JobCancelError: retry: max elapsed time reached after 36 attempts: boom", r.row.Errors[0].Error)
 	})
+}
+
+func TestAWaitShortenedToTheValidityLeadsToALastAttempt(t *testing.T) {
+	for _, tt := range []struct {
+		late     time.Duration
+		err      error
+		state    rivertype.JobState
+		attempts int
+	}{
+		{time.Second, nil, rivertype.JobStateCompleted, 2},
+		{5 * time.Second, errBoom, rivertype.JobStateCancelled, 2},
+		{6 * time.Second, nil, rivertype.JobStateCancelled, 1},
+	} {
+		withRig(t, func(r *rig) {
+			var done []int
+			policy := retry.MustPolicy(retry.Fixed(time.Hour), retry.MaxElapsed(time.Minute),
+				retry.OnDone(func(_ context.Context, e retry.Event) { done = append(done, e.Attempt) }))
+			r.fail(errBoom, policy)
+			time.Sleep(time.Minute + tt.late)
+			r.fail(tt.err, policy)
+			require.Equal(r, tt.state, r.row.State)
+			require.Equal(r, []int{tt.attempts}, done)
+			require.Equal(r, "2000-01-01T00:00:00Z", r.record()["since"])
+		})
+	}
+}
+
+func TestASnoozePastTheValidityLeadsToNoAttempt(t *testing.T) {
+	withRig(t, func(r *rig) {
+		policy := retry.MustPolicy(retry.Fixed(0), retry.MaxElapsed(time.Minute))
+		r.fail(errBoom, policy)
+		r.fail(river.JobSnooze(time.Minute+time.Second), policy)
+		r.fail(nil, policy)
+		require.Equal(r, "max_elapsed", r.record()["ended"])
+	})
+}
+
+func TestADelayOutsideTheWorkerIsNoRerun(t *testing.T) {
+	for name, delay := range map[string]func(*rig){
+		"a backlog": func(*rig) { time.Sleep(10 * time.Hour) },
+		"a snooze by middleware": func(r *rig) {
+			r.config.Middleware = []rivertype.Middleware{river.WorkerMiddlewareFunc(
+				func(context.Context, *rivertype.JobRow, func(context.Context) error) error {
+					return river.JobSnooze(time.Hour)
+				})}
+			r.fail(nil)
+			r.config.Middleware = nil
+		},
+		"a MaxAttempts raised by hand": func(r *rig) { must(r.db.Exec("UPDATE river_job SET max_attempts = 100")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				r.fail(errBoom)
+				delay(r)
+				r.fail(errBoom)
+				require.EqualValues(r, 2, r.record()["attempts"])
+				require.Equal(r, "2000-01-01T00:00:00Z", r.record()["start"])
+			})
+		})
+	}
 }
 
 func TestANamedCountHasNoValidityAndNoLimitOnHints(t *testing.T) {
@@ -239,7 +299,7 @@ func TestTheRowShowsCrashesAndReruns(t *testing.T) {
 		fresh   = "attempt 1, <nil>"
 		third   = "attempt 3, <nil>"
 		// Two attempts, and a wait that ended 20 minutes ago.
-		two = `{"version": 1, "attempts": 2, "retries": 2, "start": "1999-12-31T23:30:00Z", "due": "1999-12-31T23:40:00Z", "river_attempt": 1, "river_max_attempts": 25}`
+		two = `{"version": 1, "attempts": 2, "retries": 2, "start": "1999-12-31T23:30:00Z", "due": "1999-12-31T23:40:00Z", "river_attempt": 1, "river_max_attempts": 25, "river_runs": 2}`
 	)
 	edit := func(from, to string) string { return strings.Replace(two, from, to, 1) }
 	for name, tt := range map[string]struct {
@@ -268,6 +328,7 @@ func TestTheRowShowsCrashesAndReruns(t *testing.T) {
 		"completed, rerun":               {two, 3, 25, []string{crash, ""}, 20, fresh},
 		"ended, rerun":                   {edit("{", `{"ended": "permanent", `), 2, 25, []string{"rewritten by middleware"}, 0, fresh},
 		"ended, rerun, then a crash":     {edit("{", `{"ended": "permanent", `), 3, 25, []string{cancel, crash}, 10, "wait 7m0s"},
+		"a crash, a snooze outside":      {edit(`"river_runs": 2`, `"river_runs": 1`), 2, 25, []string{crash}, 0, "wait 7m0s"},
 		"a failure outside":              {two, 2, 25, []string{outside}, 0, third},
 		"a first failure outside":        {"", 2, 25, []string{outside}, 0, fresh},
 		"an unknown field":               {edit("{", `{"later": true, `), 1, 25, nil, 20, third},
@@ -289,7 +350,9 @@ func TestTheRowShowsCrashesAndReruns(t *testing.T) {
 				}
 				if tt.record != "" {
 					row.Metadata = []byte(`{"retryriver": ` + tt.record + "}")
+					row.AttemptedBy = make([]string, 2)
 				}
+				row.AttemptedBy = append(row.AttemptedBy, make([]string, tt.attempt)...)
 				for i, text := range tt.errors {
 					if text != "" {
 						row.Errors = append(row.Errors, rivertype.AttemptError{At: time.Now().Add(-3 * time.Minute), Attempt: i + 1, Error: text})
@@ -299,6 +362,16 @@ func TestTheRowShowsCrashesAndReruns(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAJobWithMoreRunsThanRiverListsKeepsItsCount(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		row := newRow()
+		row.ScheduledAt, row.AttemptedBy = time.Now(), make([]string, 100)
+		row.Metadata = []byte(`{"retryriver": {"version": 1, "attempts": 2, "retries": 2, "start": "1999-12-31T23:30:00Z",
+			"due": "1999-12-31T23:40:00Z", "river_attempt": 1, "river_max_attempts": 25, "river_runs": 99}}`)
+		require.Equal(t, "attempt 3, <nil>", outcome(t.Context(), row, returning(nil)))
+	})
 }
 
 func newRow() *rivertype.JobRow {
