@@ -58,6 +58,9 @@ func (b *bank) transfers(tb testing.TB, n int) (all tally) {
 func TestContendedTransfersAllSucceedOnce(t *testing.T) {
 	making := func(n int) func(*testing.T, *bank) {
 		return func(t *testing.T, b *bank) {
+			if n > 160 && testing.Short() {
+				t.Skip("it takes most of the package's time")
+			}
 			all := b.transfers(t, n)
 			t.Logf("%d attempts, at most %d for one transfer", all.attempts, all.most)
 		}

@@ -35,7 +35,7 @@ func MariaDB(tb testing.TB) *MariaDBServer {
 	s.process = start(tb, dir, syscall.SIGTERM, s.greeting,
 		mariadbd, "--no-defaults", "--datadir="+dir, "--tmpdir="+dir, "--socket=socket", "--skip-grant-tables",
 		"--bind-address=127.0.0.1", "--port="+strconv.Itoa(port), "--skip-name-resolve",
-		"--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=2")
+		"--innodb-buffer-pool-size=16M", "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=2")
 	return s
 }
 

@@ -31,7 +31,7 @@ func Postgres(tb testing.TB) *PostgresServer {
 	s.process = start(tb, dir, os.Interrupt, s.connect,
 		filepath.Join(filepath.Dir(initdb), "postgres"), "-D", "data", "-p", strconv.Itoa(port),
 		"--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off",
-		"--max_connections=200", "--deadlock_timeout=20ms")
+		"--max_connections=200", "--shared_buffers=16MB", "--deadlock_timeout=20ms")
 	return s
 }
 

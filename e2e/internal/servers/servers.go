@@ -1,5 +1,6 @@
 // Package servers starts throwaway servers for tests. Each lives in a temporary
-// folder, listens on a free loopback port, and is stopped when its test ends.
+// folder, listens on a free loopback port, and is stopped when its test ends,
+// unless it is [Shared].
 //
 // Where a server's program is missing, the test is skipped with a message that
 // says what to install. With CI=true it fails instead.
