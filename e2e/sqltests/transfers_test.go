@@ -65,7 +65,14 @@ func TestContendedTransfersAllSucceedOnce(t *testing.T) {
 			t.Logf("%d attempts, at most %d for one transfer", all.attempts, all.most)
 		}
 	}
-	cases{"160": making(160), "1600": making(1600)}.run(t, onAll...)
+	// Not cases.run: with more drivers at once than cores, each loses more often.
+	t.Parallel()
+	for _, driver := range onAll {
+		t.Run(driver, func(t *testing.T) {
+			t.Parallel()
+			cases{"160": making(160), "1600": making(1600)}.runOn(t, backends[driver])
+		})
+	}
 }
 
 // BenchmarkTransfers is best run with a count, such as -benchtime=1600x.
