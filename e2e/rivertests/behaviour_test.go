@@ -75,11 +75,20 @@ func (q *queue) requireWait(id int64, want time.Duration) {
 }
 
 func TestOnEachDatabase(t *testing.T) {
-	t.Parallel()
 	for name, start := range databases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			newSource := start(t)
+			if name == "PostgreSQL" {
+				t.Run("everyEffectHappensOnceWhileWorkersAreKilled", func(t *testing.T) {
+					t.Parallel()
+					everyEffectHappensOnceWhileWorkersAreKilled(t, newQueue(t, newSource))
+				})
+			}
+			t.Run("theWebhookExampleDeliversOnce", func(t *testing.T) {
+				t.Parallel()
+				theWebhookExampleDeliversOnce(t, newSource(t))
+			})
 			for _, behaviour := range []func(*testing.T, *queue){
 				maxRetries40GoesPastRiversLimit,
 				foreverGoesPastRiversLimit,

@@ -4,6 +4,7 @@ package rivertests
 
 import (
 	"testing"
+	"time"
 
 	"github.com/riverqueue/river"
 	"github.com/stretchr/testify/require"
@@ -35,6 +36,7 @@ func benchmarkJobs(b *testing.B, q *queue, worker river.Worker[task]) {
 	q.exec("ANALYZE river_job")
 	config := configFor(worker)
 	config.Queues[river.QueueDefault] = river.QueueConfig{MaxWorkers: 500}
+	config.FetchPollInterval = 150 * time.Millisecond
 	c, err := q.newClient(config)
 	require.NoError(b, err)
 	events, unsubscribe := c.SubscribeConfig(&river.SubscribeConfig{ChanSize: b.N, Kinds: []river.EventKind{river.EventKindJobCompleted}})

@@ -14,10 +14,8 @@ import (
 	"github.com/retry/retry/retryriver"
 )
 
-func TestEveryEffectHappensOnceWhileWorkersAreKilled(t *testing.T) {
-	t.Parallel()
+func everyEffectHappensOnceWhileWorkersAreKilled(t *testing.T, q *queue) {
 	const jobs, kills = 2000, 12
-	q := newQueue(t, postgres(t))
 	enqueue := func(duplicate bool) {
 		params := make([]river.InsertManyParams, jobs)
 		for n := range params {

@@ -11,9 +11,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/riverqueue/river"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -30,6 +32,12 @@ func TestMain(m *testing.M) {
 		return
 	}
 	_ = flag.Set("test.parallel", "6") // these tests mostly wait; the command line still wins
+	dir, err := os.MkdirTemp("", "rivertests")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	webhook = sync.OnceValues(func() (string, error) { return buildWebhook(dir) })
 	m.Run()
 }
 
@@ -69,7 +77,10 @@ func serve(role string) error {
 	if err != nil {
 		return err
 	}
-	c, err := d.newClient(configFor(worker))
+	config := configFor(worker)
+	config.FetchCooldown = 25 * time.Millisecond // fewer and larger fetches
+	config.Queues[river.QueueDefault] = river.QueueConfig{MaxWorkers: 30}
+	c, err := d.newClient(config)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -70,6 +71,8 @@ type database struct {
 	close     func()
 	migrate   func(context.Context) error
 	newClient func(*river.Config) (client, error)
+	// nudge tells the clients to look for jobs, as an insert does.
+	nudge func(context.Context) error
 	// apply writes the job's effect, calls between, and then calls retryriver.Commit.
 	// It never rolls back itself.
 	apply func(ctx context.Context, j *job, between func()) error
@@ -121,6 +124,9 @@ func databaseOf[Tx any](source string, db *sql.DB, driver riverdriver.Driver[Tx]
 			return err
 		},
 		newClient: func(config *river.Config) (client, error) { return river.NewClient(driver, config) },
+		nudge: func(ctx context.Context) error {
+			return driver.GetExecutor().NotifyMany(ctx, &riverdriver.NotifyManyParams{Topic: "river_insert", Payload: []string{`{"queue":"default"}`}})
+		},
 		apply: func(ctx context.Context, j *job, between func()) error {
 			ctx = context.WithoutCancel(ctx) // so that only Commit can stop a late effect
 			tx, err := write(ctx, j.Args.N)
@@ -142,23 +148,41 @@ func configFor(worker river.Worker[task]) *river.Config {
 		Workers:                workers,
 		Queues:                 map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 10}},
 		FetchCooldown:          time.Millisecond,
-		FetchPollInterval:      150 * time.Millisecond,
+		FetchPollInterval:      2 * time.Second, // an empty poll is costly, so until nudges instead
 		LeaderElectionDisabled: true,
+		TestOnly:               true, // a leader starts its services without a random delay
 		Logger:                 slog.New(slog.DiscardHandler),
 	}
 }
 
-// A source makes an empty database.
+// A source provides a migrated database with no rows. Migrating costs more than
+// most tests, so SQLite's are copies, and PostgreSQL's are emptied and used again.
 type source func(testing.TB) string
 
-func sqlite(testing.TB) source {
-	return func(tb testing.TB) string { return filepath.Join(tb.TempDir(), "queue.db") }
+func migrated(tb testing.TB, source string) string {
+	d, err := openDatabase(source)
+	require.NoError(tb, err)
+	defer d.close()
+	require.NoError(tb, d.migrate(tb.Context()))
+	_, err = d.db.ExecContext(tb.Context(), "CREATE TABLE effects (n integer)") // no constraint, so that a repeat shows
+	require.NoError(tb, err)
+	return source
+}
+
+func sqlite(tb testing.TB) source {
+	template, err := os.ReadFile(migrated(tb, filepath.Join(tb.TempDir(), "template.db")))
+	require.NoError(tb, err)
+	return func(tb testing.TB) string {
+		path := filepath.Join(tb.TempDir(), "queue.db")
+		require.NoError(tb, os.WriteFile(path, template, 0o600))
+		return path
+	}
 }
 
 func postgres(tb testing.TB) source {
 	server := servers.Postgres(tb)
 	var count atomic.Int64
-	return func(tb testing.TB) string {
+	create := func(tb testing.TB) string {
 		db, err := sql.Open("pgx", server.URL)
 		require.NoError(tb, err)
 		defer db.Close()
@@ -170,7 +194,24 @@ func postgres(tb testing.TB) source {
 		query := u.Query()
 		query.Set("search_path", schema)
 		u.RawQuery = query.Encode()
-		return u.String()
+		return migrated(tb, u.String())
+	}
+	spare := make(chan string, 100)
+	return func(tb testing.TB) (source string) {
+		select {
+		case source = <-spare:
+		default:
+			source = create(tb)
+		}
+		tb.Cleanup(func() {
+			db, err := sql.Open("pgx", source)
+			require.NoError(tb, err)
+			defer db.Close()
+			_, err = db.ExecContext(context.WithoutCancel(tb.Context()), "TRUNCATE river_job, river_leader, effects RESTART IDENTITY")
+			require.NoError(tb, err)
+			spare <- source
+		})
+		return source
 	}
 }
 
@@ -192,9 +233,7 @@ func newQueue(tb testing.TB, newSource source) *queue {
 	d, err := openDatabase(newSource(tb))
 	require.NoError(tb, err)
 	tb.Cleanup(d.close)
-	require.NoError(tb, d.migrate(tb.Context()))
 	q := &queue{database: d, tb: tb}
-	q.exec("CREATE TABLE effects (n integer)") // no constraint, so that a repeat shows
 	q.admin, err = d.newClient(&river.Config{})
 	require.NoError(tb, err)
 	return q
@@ -301,8 +340,11 @@ func (q *queue) row(id int64) *rivertype.JobRow {
 func (q *queue) until(what string, cond func() bool) {
 	q.tb.Helper()
 	// It asks less often as time passes, so as not to starve a busy machine.
-	for start := time.Now(); !cond(); time.Sleep(20*time.Millisecond + time.Since(start)/20) {
+	for start := time.Now(); !cond(); time.Sleep(min(50*time.Millisecond+time.Since(start)/20, 250*time.Millisecond)) {
 		require.Less(q.tb, time.Since(start), patience, "still waiting for %s", what)
+		if q.count("SELECT count(*) FROM river_job WHERE state = 'available'") > 0 {
+			require.NoError(q.tb, q.nudge(q.tb.Context()))
+		}
 	}
 }
 
