@@ -3,7 +3,6 @@ package retry_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"math"
 	"strings"
 	"testing"
@@ -199,7 +198,6 @@ func TestADelayThatCannotChangeABackoffFunctionIsRefused(t *testing.T) {
 }
 
 func TestStringParsesBackToTheSameSettings(t *testing.T) {
-	require.NoError(t, flag.Set("rapid.seed", "1"))
 	duration := func(t *rapid.T, least time.Duration) time.Duration {
 		return time.Duration(rapid.Int64Min(int64(least)).Draw(t, "duration"))
 	}
