@@ -24,6 +24,7 @@ type call struct {
 	durable  bool          // the call came from Resume
 	hedged   bool          // attempts overlap
 	hinted   time.Duration // if hedged: the clock until which a hint holds
+	hedgeIn  time.Duration // if hedged: the time until the next hedge is due
 
 	// What Progress restarts.
 	retries int              // granted so far

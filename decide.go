@@ -12,7 +12,6 @@ import (
 // A verdict is a wait, or a reason to stop.
 type verdict struct {
 	wait time.Duration
-	hold time.Duration // the part of wait that a hint asked for
 	stop error
 }
 
@@ -87,22 +86,26 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	}
 
 	n := plusOne(c.retries)
+	var hold time.Duration
 	if m.hint > 0 {
-		v.hold = min(left, s.jitter.Hint(m.hint, s.random(-n)))
+		hold = min(left, s.jitter.Hint(m.hint, s.random(-n)))
 	}
 	if !slow && !c.granted {
 		v.wait = min(left, s.scheduled(n, c.wait))
+	}
+	if c.hedged { // the schedule does not put off a hedge; only a hint does
+		v.wait = min(v.wait, c.hedgeIn)
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		room := time.Until(deadline)
 		if max(v.wait, m.hint) >= room {
 			return verdict{stop: context.DeadlineExceeded}
 		}
-		if v.hold >= room { // the hint fits, so its spread must not cost the attempt
-			v.hold = m.hint
+		if hold >= room { // the hint fits, so its spread must not cost the attempt
+			hold = m.hint
 		}
 	}
-	v.wait = max(v.wait, v.hold)
+	v.wait = max(v.wait, hold)
 	if c.granted {
 		return v
 	}
@@ -122,7 +125,7 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 		if spent >= left {
 			return verdict{stop: ErrMaxElapsed}
 		}
-		v.wait, v.hold = remaining(v.wait, spent), remaining(v.hold, spent)
+		v.wait = remaining(v.wait, spent)
 	}
 	return v
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/retry/retry/internal/delay"
 )
 
 // defaultHedges is Hedge's count where MaxRetries names none.
@@ -100,6 +102,10 @@ func race[T any](ctx context.Context, c *call, s *settings, opts []Option, after
 				return value, nil
 			}
 			pending := c.granted
+			c.hedgeIn = delay.Longest
+			if running > 0 && armed {
+				c.hedgeIn = max(0, due-clock())
+			}
 			v := c.decide(ctx, s, opts, o.err)
 			switch stop = v.stop; {
 			case errors.Is(stop, errFinal):
@@ -107,9 +113,7 @@ func race[T any](ctx context.Context, c *call, s *settings, opts []Option, after
 			case stop != nil: // a hedge may yet fit where this wait did not, but a count is a count
 				c.granted, armed = false, armed && !errors.Is(stop, ErrMaxRetries)
 			case pending:
-				due = max(due, clockIn(v.hold))
-			case running > 0 && armed: // the schedule does not put off a hedge; only a hint does
-				due = max(min(due, clockIn(v.wait)), clockIn(v.hold))
+				due = max(due, clockIn(v.wait))
 			default:
 				due, armed = clockIn(v.wait), true
 			}

@@ -313,3 +313,26 @@ func TestAPanicInALoserIsNotSwallowed(t *testing.T) {
 	assert.Error(t, err)
 	assert.Contains(t, string(output), "panic: too late")
 }
+
+func TestAHookSeesTheWaitThatAHedgeCutsShort(t *testing.T) {
+	virtually(t, "while another attempt runs", func(t *testing.T) {
+		var events []retry.Event
+		start := time.Now()
+		took, err := retry.Hedge(t.Context(), 20*ms, func(ctx context.Context) (time.Duration, error) {
+			switch began := time.Since(start); began {
+			case 0:
+				<-ctx.Done()
+				return 0, ctx.Err()
+			case 20 * ms:
+				time.Sleep(5 * ms)
+				return 0, errFlaky
+			default:
+				return began, nil
+			}
+		}, retry.Fixed(sec), retry.OnRetry(record(&events)))
+		require.NoError(t, err)
+		assert.Equal(t, 40*ms, took)
+		require.Len(t, events, 2)
+		assert.Equal(t, 15*ms, events[1].Delay)
+	})
+}

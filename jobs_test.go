@@ -38,12 +38,30 @@ func TestADatabaseIsFoundWheneverItComesUpWithinTheMinute(t *testing.T) {
 	})
 }
 
+// badMessages is a consumer whose every connection has one bad message.
+func badMessages(dial *script, setAside error) consumer {
+	return consumer{
+		subscribe: func(ctx context.Context) (subscription, error) {
+			return slices.Values([]string{"message"}), dial.run(ctx)
+		},
+		handle:   func(context.Context, string) error { return permanent },
+		setAside: func(context.Context, string, error) error { return setAside },
+	}
+}
+
+func TestAConsumerBacksOffFromAMessageThatKeepsComingBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dial := play(append(make([]error, 100), permanent)...)
+		requireIdentical(t, permanent, badMessages(dial, permanent).run(t.Context()))
+		require.Len(t, dial.starts, 101)
+		assert.Greater(t, slices.Max(dial.waits()), 10*sec)
+	})
+}
+
 func TestAConsumerReconnectsQuicklyAfterServingHoweverLongTheOutageBefore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dial := play(append(slices.Repeat(flaky, 100), nil, nil, permanent)...)
-		err := consume(t.Context(), func(ctx context.Context) (subscription, error) {
-			return slices.Values([]string{"message"}), dial.run(ctx)
-		}, func(context.Context, string) error { return permanent })
+		err := badMessages(dial, nil).run(t.Context())
 
 		requireIdentical(t, permanent, err)
 		require.Len(t, dial.starts, 103, "only a permanent failure to subscribe stops it")

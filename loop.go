@@ -98,7 +98,8 @@ func (l *Loop) yieldAttempts(yield func(int, context.Context) bool) {
 }
 
 // Report records the outcome of the attempt under way, once. Nil is success,
-// and ends the loop.
+// and ends the loop. A failure is judged, and its wait begins, when the loop's
+// body ends, so that a break spends no retry.
 func (l *Loop) Report(err error) {
 	switch {
 	case l.phase == running:

@@ -11,7 +11,7 @@ import (
 // and gives it to [Resume]. The zero State is a call that begins now.
 type State struct {
 	Attempts int       // the attempts made
-	Last     error     // the latest failure
+	Last     error     `json:"-"` // the latest failure; to keep it, store its message yourself
 	Start    time.Time // when the call began; zero is now
 
 	// Progress restarts the rest.
@@ -38,11 +38,14 @@ func (l *Loop) State() State {
 }
 
 // Resume goes on with a call from a stored state, perhaps in another process.
-// The wait is taken as served. Since the work is stored and no caller is held
-// up, two rules differ from [NewLoop]:
+// The state must be from before the first attempt, or from after a [Loop.Decide]
+// that granted a retry, whose wait is taken as served. Since the work is stored
+// and no caller is held up, two rules differ from [NewLoop]:
 //
 //   - If [MaxElapsed] has passed, [Loop.Next] and [Loop.Attempts] end the call
-//     with [ErrMaxElapsed] before any attempt.
+//     with [ErrMaxElapsed] before any attempt. That includes the attempt after a
+//     wait that was shortened to the limit: to make it, move Since forward by the
+//     lateness that you allow.
 //   - A spent [Budget] does not end the call. It doubles the wait, adding at
 //     least a second.
 func Resume(ctx context.Context, state State, opts ...Option) *Loop {

@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"encoding/json"
 	"math"
 	"testing"
 	"testing/synctest"
@@ -175,5 +176,18 @@ func TestAStoredCountAloneCountsAgainstMaxRetries(t *testing.T) {
 	_, stop := retry.Resume(t.Context(), retry.State{Attempts: 2}, retry.MaxRetries(3)).Decide(errFlaky)
 	require.NoError(t, stop)
 	_, stop = retry.Resume(t.Context(), retry.State{Attempts: 3}, retry.MaxRetries(3)).Decide(errFlaky)
+	assert.ErrorIs(t, stop, retry.ErrMaxRetries)
+}
+
+func TestAStateCanBeStoredAsJSON(t *testing.T) {
+	loop := retry.Resume(t.Context(), retry.State{}, retry.MaxRetries(1))
+	_, stop := loop.Decide(errFlaky)
+	require.NoError(t, stop)
+	stored, err := json.Marshal(loop.State())
+	require.NoError(t, err)
+
+	var state retry.State
+	require.NoError(t, json.Unmarshal(stored, &state))
+	_, stop = retry.Resume(t.Context(), state, retry.MaxRetries(1)).Decide(errFlaky)
 	assert.ErrorIs(t, stop, retry.ErrMaxRetries)
 }

@@ -30,7 +30,7 @@ var textKeys = [...]textKey{
 		func(s *numbers) string { return growthNames[s.schedule.Growth] }},
 	{"delay", acceptsDuration + ", not negative", keyDelay, durationFor(delayOption),
 		func(s *numbers) string { return s.schedule.Base.String() }},
-	{"max-delay", acceptsDuration + ", not negative", keyMaxDelay, durationFor(maxDelayOption),
+	{"max-delay", acceptsDuration + ", above zero", keyMaxDelay, durationFor(maxDelayOption),
 		func(s *numbers) string { return s.schedule.Max.String() }},
 	{"factor", "a number from 1, such as 1.5", keyFactor, parseFactor,
 		func(s *numbers) string { return formatFloat(s.schedule.Factor) }},
@@ -77,7 +77,7 @@ func delayOption(d time.Duration) Option {
 }
 
 func maxDelayOption(d time.Duration) Option {
-	return &setting{keys: keyMaxDelay.validIf(d >= 0), m: int64(d)}
+	return &setting{keys: keyMaxDelay.validIf(d > 0), m: int64(d)}
 }
 
 func durationFor(option func(time.Duration) Option) func(string) Option {
