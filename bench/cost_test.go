@@ -40,9 +40,10 @@ func BenchmarkSuccessOptionsAtCall(b *testing.B) {
 			}
 		}},
 		contender{"avast", func(op *operation) func() error {
-			fn := op.plain
+			fn := op.value
 			return func() error {
-				return avast.New(avast.Context(ctx), avast.Attempts(retriesAllowed+1), avast.Delay(base), avast.MaxDelay(limit)).Do(fn)
+				_, err := avast.NewWithData[int](avast.Context(ctx), avast.Attempts(retriesAllowed+1), avast.Delay(base), avast.MaxDelay(limit)).Do(fn)
+				return err
 			}
 		}},
 		contender{"sethvargo", func(op *operation) func() error {

@@ -64,9 +64,7 @@ func (x httpExchange) compare(b *testing.B) {
 		{"bare", func(base http.RoundTripper) http.RoundTripper { return base }},
 		{"retry", func(base http.RoundTripper) http.RoundTripper { return &retryhttp.Transport{Base: base} }},
 		{"retryablehttp", func(base http.RoundTripper) http.RoundTripper {
-			client := retryablehttp.NewClient()
-			client.HTTPClient, client.Logger = &http.Client{Transport: base}, nil
-			return &retryablehttp.RoundTripper{Client: client}
+			return &retryablehttp.RoundTripper{Client: retryableOver(base)}
 		}},
 	} {
 		b.Run("lib="+c.lib, func(b *testing.B) {
@@ -98,6 +96,35 @@ func (x httpExchange) compare(b *testing.B) {
 			require.Equal(b, int64(b.N)*int64(x.download), read)
 		})
 	}
+}
+
+func retryableOver(base http.RoundTripper) *retryablehttp.Client {
+	client := retryablehttp.NewClient()
+	client.HTTPClient, client.Logger = &http.Client{Transport: base}, nil
+	return client
+}
+
+// As a RoundTripper, retryablehttp runs an http.Client of its own. Here each
+// library has exactly one, and the request is built beforehand.
+func BenchmarkHTTPClientGet(b *testing.B) {
+	base := &instantTransport{content: make([]byte, 2)}
+	req, err := retryablehttp.NewRequestWithContext(endless, http.MethodGet, "http://bench.invalid/", nil)
+	require.NoError(b, err)
+	bare, ours, peer := &http.Client{Transport: base}, &http.Client{Transport: &retryhttp.Transport{Base: base}}, retryableOver(base)
+	get := func(lib string, do func() (*http.Response, error)) {
+		b.Run("lib="+lib, func(b *testing.B) {
+			b.ReportAllocs()
+			for range b.N {
+				resp, err := do() //nolint:bodyclose // drainHTTPBody does
+				if err != nil || drainHTTPBody(resp.Body, base.buffer[:]) != 2 {
+					b.Fatalf("no whole response: %v", err)
+				}
+			}
+		})
+	}
+	get("bare", func() (*http.Response, error) { return bare.Do(req.Request) })
+	get("retry", func() (*http.Response, error) { return ours.Do(req.Request) })
+	get("retryablehttp", func() (*http.Response, error) { return peer.Do(req) })
 }
 
 func BenchmarkHTTPGet(b *testing.B) { httpExchange{method: "GET", download: 2}.compare(b) }

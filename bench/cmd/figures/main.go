@@ -1,6 +1,7 @@
-// Figures remakes the tables of docs/benchmarks.md and the plots beside it. It
-// runs the simulations, the trials for faults and the workspace's benchmarks,
-// whose medians it takes from benchstat. From the repository's root:
+// Figures remakes the tables of docs/benchmarks.md, the plots beside it and the
+// README's headline figures. It runs the simulations, the trials for faults and
+// the workspace's benchmarks, whose medians it takes from benchstat. From the
+// repository's root:
 //
 //	go -C bench run ./cmd/figures
 //
@@ -74,12 +75,7 @@ func remake(effort effort, reuse bool, out string) error {
 		results.config["cpu"], runtime.NumCPU(), results.config["goos"], results.config["goarch"], runtime.Version(),
 		results.config["runs"], results.noise())
 
-	text, err := os.ReadFile(filepath.Join(docs, page))
-	if err != nil {
-		return err
-	}
-	rewritten, err := rewrite(string(text), sections)
-	if err != nil {
+	if err := rewriteFile(filepath.Join(docs, page), filepath.Join(out, page), sections); err != nil {
 		return err
 	}
 	timelines, err := report.Load[[]report.Timeline](scratch, "timelines")
@@ -92,7 +88,10 @@ func remake(effort effort, reuse bool, out string) error {
 	if err := drawSchedules(filepath.Join(out, "schedules.svg")); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(out, page), []byte(rewritten), 0o644)
+	if out != docs {
+		return nil
+	}
+	return rewriteReadme(results.works)
 }
 
 // behaviour runs the simulations and the trials, which leave their results in

@@ -19,10 +19,20 @@ const (
 // A caption says in words what a benchmark of package bench does.
 type caption struct{ name, text string }
 
+// find returns the index of the caption's benchmark.
+func (c caption) find(works []*work) (int, error) {
+	i := slices.IndexFunc(works, func(w *work) bool { return w.pkg == "bench" && w.name == c.name })
+	if i < 0 {
+		return 0, fmt.Errorf("%s has no result of Benchmark%s", rawResults, c.name)
+	}
+	return i, nil
+}
+
 var mainCosts = []caption{
 	{"SuccessOptionsAtCall", "success, options written at the call"},
 	{"SuccessReusedPolicy", "success, reused policy"},
 	{"ThreeFailures", "three failures, no wait"},
+	{"ThreeFailuresTimerReplaced", "the same, with avast's timer replaced by a stub"},
 	{"FiveTimers", "five failures, each with a timer of 1 ns"},
 	{"FiveTimersCancelable", "the same, under a context that can end"},
 }
@@ -38,7 +48,6 @@ var otherCosts = []caption{
 	{"Hedge", "`Hedge`, success"},
 	{"Delay", "`Delay`, five waits with full jitter"},
 	{"GivingUp", "giving up after six attempts"},
-	{"ThreeFailuresTimerReplaced", "three failures, avast's timer replaced"},
 	{"WrappedErrors", "three failures, wrapped 20 deep"},
 	{"DeadlineSuccess", "a deadline, success"},
 	{"DeadlineThreeFailures", "a deadline, three failures"},
@@ -63,9 +72,9 @@ func costSections(works []*work) (map[string]string, error) {
 	for section, captions := range map[string][]caption{"main-costs": mainCosts, "other-costs": otherCosts} {
 		var rows []*work
 		for _, c := range captions {
-			i := slices.IndexFunc(works, func(w *work) bool { return w.pkg == "bench" && w.name == c.name })
-			if i < 0 {
-				return nil, fmt.Errorf("%s has no result of Benchmark%s", rawResults, c.name)
+			i, err := c.find(works)
+			if err != nil {
+				return nil, err
 			}
 			row := *works[i]
 			row.name = c.text
@@ -159,17 +168,24 @@ func (w *work) cell(lib string) string {
 	return strings.ReplaceAll(strings.Join(lines, "<br>"), " ", "\u00a0") // a figure stays on one line
 }
 
+// fastestPeer returns the name of the fastest peer, or "".
+func (w *work) fastestPeer() (fastest string) {
+	for _, lib := range w.libs {
+		if isPeer(lib) && (fastest == "" || w.median(lib, timeUnit) < w.median(fastest, timeUnit)) {
+			fastest = lib
+		}
+	}
+	return fastest
+}
+
 // ratio compares the fastest peer's time with ours, and then what each adds to
 // the bare function. It is bold if the peer is faster.
 func (w *work) ratio() string {
-	peers := slices.DeleteFunc(slices.Clone(w.libs), func(lib string) bool { return !isPeer(lib) })
 	us, ok := w.estimate(ours, timeUnit)
-	if !ok || len(peers) == 0 {
+	peer, hasPeer := w.estimate(w.fastestPeer(), timeUnit)
+	if !ok || !hasPeer {
 		return ""
 	}
-	peer, _ := w.estimate(slices.MinFunc(peers, func(a, b string) int {
-		return cmp.Compare(w.median(a, timeUnit), w.median(b, timeUnit))
-	}), timeUnit)
 	text := digits(peer.median/us.median, 2) + "×"
 	if peer.median < us.median {
 		text = "**" + text + "**"
