@@ -376,7 +376,7 @@ func TestCloseEndsAReadThatIsBlockedOnASocket(t *testing.T) {
 					flush(w)
 				}
 				close(stalled)
-				<-r.Context().Done()
+				stall(r)
 			})))
 			resp, err := s.transport.RoundTrip(request(t, "GET", s.URL, nil))
 			require.NoError(t, err)

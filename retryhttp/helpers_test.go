@@ -169,6 +169,13 @@ func statuses(codes ...int) handler {
 // hangUp ends the connection, or under HTTP/2 the stream.
 func hangUp() { panic(http.ErrAbortHandler) }
 
+// stall never answers. A handler that returned would send a 200, which a TLS
+// client that is closing can still read.
+func stall(r *http.Request) {
+	<-r.Context().Done()
+	hangUp()
+}
+
 func flush(w http.ResponseWriter) { _ = http.NewResponseController(w).Flush() }
 
 func request(t *testing.T, method, url string, body io.Reader) *http.Request {

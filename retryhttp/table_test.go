@@ -216,7 +216,7 @@ func TestAnAttemptTimeoutRepeatsOnlyARepeatableRequest(t *testing.T) {
 		for _, name := range []string{"PUT", "POST"} {
 			s := p.serve(t, func(_ http.ResponseWriter, r *http.Request, n int) {
 				if _, _ = io.Copy(io.Discard, r.Body); n == 2 {
-					<-r.Context().Done()
+					stall(r)
 				}
 			})
 			s.get(t).requireIs(t, 200, "") // no handshake falls within the timeout
@@ -267,6 +267,8 @@ func TestWhatCannotHealIsNotRetried(t *testing.T) {
 			s.TLS.ClientAuth = tls.RequireAnyClientCert
 		},
 	}
+	// For these, net/http may report the connection's end in place of its cause.
+	hidden := map[string]string{"no client certificate": "certificate", "length": "ContentLength"}
 	for name, spoil := range faults {
 		for _, method := range []string{"PUT", "POST"} {
 			t.Run(name+"/"+method, func(t *testing.T) {
@@ -274,15 +276,15 @@ func TestWhatCannotHealIsNotRetried(t *testing.T) {
 				s.transport.Policy = quick(seen.option())
 				req := kinds[method].request(t, s.URL)
 				spoil(s, req)
-				if name == "no client certificate" {
-					// A write may fail before the server's alert is read.
+				cause, racy := hidden[name]
+				if racy {
 					s.transport.Policy = quick(seen.option(), retry.MaxRetries(50))
 				}
 				err := send(s.transport, req).err
 				require.True(t, retry.IsPermanent(err), "%v", err)
 				for _, e := range seen.retries.all() {
-					require.Equal(t, "no client certificate", name)
-					require.NotContains(t, e.Err.Error(), "certificate")
+					require.True(t, racy, "%v", e.Err)
+					require.NotContains(t, e.Err.Error(), cause)
 				}
 			})
 		}

@@ -191,7 +191,7 @@ func TestAnEndlessOrStalledErrorBodyIsAbandoned(t *testing.T) {
 				_, _ = w.Write(make([]byte, 1024))
 			}
 			if flush(w); n == 2 {
-				<-r.Context().Done()
+				stall(r)
 			}
 		})
 		s.get(t).requireIs(t, 200, "reply 3")
@@ -354,7 +354,7 @@ func TestClientTimeoutAndCancellationEndTheCall(t *testing.T) {
 		if r.URL.Path == "/tell" {
 			arrived <- struct{}{}
 		}
-		<-r.Context().Done()
+		stall(r)
 	}, func(t *testing.T, s *server) {
 		ctx, cancel := context.WithCancel(t.Context())
 		legacy := make(chan struct{})
