@@ -59,27 +59,33 @@ func (w *Window) Retry(now time.Duration) bool {
 	tick := tickAt(now)
 	w.before[tick%slots].open(tick, w.retries.Load())
 
-	var calls uint64
-	var before uint32
-	for age := range span + 1 {
-		then := tick - age
-		if n, ok := w.calls[then%slots].read(then); ok && age < span {
-			calls += uint64(n)
-		}
-		if n, ok := w.before[then%slots].read(then); ok {
-			before = n
-		}
-	}
-	allowed := w.Ratio*float64(calls) + float64(w.Reserve)
 	for {
+		// Retries are read before calls, so that each one's own call is seen too.
 		retries := w.retries.Load()
-		if float64(retries-before)+1 > allowed {
+		calls, recent := w.count(tick, retries)
+		if float64(recent)+1 > w.Ratio*float64(calls)+float64(w.Reserve) {
 			return false
 		}
 		if w.retries.CompareAndSwap(retries, retries+1) {
 			return true
 		}
 	}
+}
+
+// count returns the calls in the window that ends at tick, and how many of
+// retries fall in it.
+func (w *Window) count(tick, retries uint32) (calls uint64, recent int32) {
+	for then := tick - span; then != tick+2; then++ {
+		if n, ok := w.calls[then%slots].read(then); ok && tick-then < span {
+			calls += uint64(n)
+		}
+		// A goroutine that was held up may open its tick after the next one has
+		// begun. So that one counts too, and the oldest mark need not be the lowest.
+		if before, ok := w.before[then%slots].read(then); ok {
+			recent = max(recent, int32(retries-before))
+		}
+	}
+	return calls, recent
 }
 
 // tickAt numbers ticks from well above zero, which is the tick of an unused slot.

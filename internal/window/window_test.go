@@ -66,3 +66,27 @@ func TestNoCallIsLostAndNoRetryIsGrantedTwiceUnderParallelUse(t *testing.T) {
 	wg.Wait()
 	assert.EqualValues(t, goroutines*calls, granted.Load())
 }
+
+func TestALateClockReadingDoesNotRefillTheWindow(t *testing.T) {
+	w := &window.Window{Reserve: 10}
+	assert.Equal(t, 10, drain(w, time.Minute))
+	assert.False(t, w.Retry(time.Minute-time.Millisecond))
+	assert.Zero(t, drain(w, time.Minute))
+}
+
+func TestParallelRetriesThatFitAreNeverRefused(t *testing.T) {
+	w := &window.Window{Ratio: 1}
+	var refused atomic.Int32
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for range 20_000 {
+				if w.Call(0); !w.Retry(0) {
+					refused.Add(1)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	assert.Zero(t, refused.Load())
+}
