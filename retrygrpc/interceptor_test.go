@@ -462,8 +462,7 @@ func TestCallersOptionsDescribeTheLastAttempt(t *testing.T) {
 		}
 
 		s = upServer(t, numbered)
-		r, err := run(t, call, s.connect(idempotent(retry.Forever(), retry.MaxRetriesIf(0, unreachable),
-			retry.OnRetry(func(context.Context, retry.Event) { s.stop() }))))
+		r, err := run(t, call, s.connectUntilRetry())
 		require.ErrorContains(t, err, "connection refused")
 		assert.Nil(t, r.trailer)
 		assert.Nil(t, r.peer.Addr)

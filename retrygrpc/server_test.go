@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -127,6 +128,18 @@ func (s *server) connect(i retrygrpc.Interceptor, opts ...grpc.DialOption) *grpc
 		Backoff:           backoff.Config{BaseDelay: time.Millisecond, Multiplier: 1, MaxDelay: time.Millisecond},
 		MinConnectTimeout: patience,
 	}))...)
+}
+
+// connectUntilRetry returns a client whose first retry stops the server, and
+// which gives up once that is unreachable. The retry waits for the channel to
+// notice, or it could still open a stream on the old connection.
+func (s *server) connectUntilRetry() (conn *grpc.ClientConn) {
+	conn = s.connect(idempotent(retry.Forever(), retry.MaxRetriesIf(0, unreachable),
+		retry.OnRetry(func(ctx context.Context, _ retry.Event) {
+			s.stop()
+			conn.WaitForStateChange(ctx, connectivity.Ready)
+		})))
+	return conn
 }
 
 func (s *server) connectPlainly(i retrygrpc.Interceptor, opts ...grpc.DialOption) *grpc.ClientConn {

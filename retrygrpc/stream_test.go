@@ -281,8 +281,7 @@ func TestStreamMetadataIsTheLastAttempts(t *testing.T) {
 	assert.Equal(t, io.EOF, stream.RecvMsg(new(message)))
 	assert.Equal(t, []string{"2"}, stream.Trailer()["n"])
 
-	stream = open(t, s.connect(idempotent(retry.Forever(), retry.MaxRetriesIf(0, unreachable),
-		retry.OnRetry(func(context.Context, retry.Event) { s.stop() }))), bidiStream)
+	stream = open(t, s.connectUntilRetry(), bidiStream)
 	header, err = stream.Header()
 	assert.NoError(t, err)
 	assert.Nil(t, header)
