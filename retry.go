@@ -23,8 +23,8 @@ func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) err
 // has yet to be made.
 //
 // Where nothing stands in its way, each entry point makes the first attempt
-// itself. That is all the work of most calls, and a shared helper would double
-// its cost.
+// itself. That is all the work of most calls, and a shared helper is too large
+// to inline.
 func run(ctx context.Context, fn func(context.Context) error, opts []Option, failure error) error {
 	if p := readyPlan(opts); p != nil {
 		return drive(ctx, fn, &p.settings, opts, failure)
