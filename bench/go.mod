@@ -2,7 +2,7 @@ module github.com/retry/retry/bench
 
 go 1.26.0
 
-require github.com/retry/retry v0.0.0-20270102152443-620c83b4ecee
+require github.com/retry/retry v0.0.0-20270102154052-24ba8c27b213
 
 require go.yaml.in/yaml/v3 v3.0.5 // indirect
 
@@ -23,7 +23,7 @@ require (
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/influxdata/tdigest v0.0.1 // indirect
-	github.com/retry/retry/retrygrpc v0.0.0-20270102152443-620c83b4ecee
+	github.com/retry/retry/retrygrpc v0.0.0-20270102154052-24ba8c27b213
 	github.com/sethvargo/go-retry v0.5.0
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/image v0.46.0 // indirect

@@ -3,7 +3,7 @@ module github.com/retry/retry/e2e
 go 1.26.0
 
 require (
-	github.com/retry/retry v0.0.0-20270102152443-620c83b4ecee
+	github.com/retry/retry v0.0.0-20270102154052-24ba8c27b213
 	google.golang.org/grpc v1.85.0
 )
 
@@ -52,9 +52,9 @@ require (
 	github.com/riverqueue/river/rivertype v0.51.2
 	github.com/rs/xid v1.5.0 // indirect
 	github.com/rs/zerolog v1.33.0
-	github.com/retry/retry/retrygrpc v0.0.0-20270102152443-620c83b4ecee
-	github.com/retry/retry/retryotel v0.0.0-20270102152443-620c83b4ecee
-	github.com/retry/retry/retryriver v0.0.0-20270102152443-620c83b4ecee
+	github.com/retry/retry/retrygrpc v0.0.0-20270102154052-24ba8c27b213
+	github.com/retry/retry/retryotel v0.0.0-20270102154052-24ba8c27b213
+	github.com/retry/retry/retryriver v0.0.0-20270102154052-24ba8c27b213
 	github.com/sony/gobreaker/v2 v2.4.0
 	github.com/stretchr/testify v1.12.1
 	github.com/tidwall/gjson v1.20.0 // indirect
