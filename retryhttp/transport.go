@@ -3,6 +3,7 @@ package retryhttp
 import (
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/retry/retry"
 )
@@ -39,6 +40,12 @@ type Transport struct {
 	// one, the same for all its attempts, and so makes it repeatable. Set it only
 	// for a server that documents the header: any other may apply a request twice.
 	IdempotencyKeys bool
+
+	// StallTimeout is the longest that one Read of a response's body may get
+	// nothing. Then a download resumes, and any other body fails with a timeout.
+	// Zero means AttemptTimeout, or else one minute, for a body that can resume,
+	// and no limit for any other. Negative is no limit.
+	StallTimeout time.Duration
 
 	invalid error // what was wrong with NewClient's options
 }
