@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/retry/retry"
 )
@@ -242,4 +243,12 @@ func (d *download) Close() error {
 		defer d.finish(nil)
 	}
 	return body.Close()
+}
+
+// resumable makes resp's body a download, if it can resume.
+func (c *call) resumable(resp *http.Response, _ time.Duration) { makeResumable(c.t, c.req, resp) }
+
+// attempt makes attempt n of a resumption.
+func (d *download) attempt(c *call, n int, timeout time.Duration) outcome {
+	return c.attempt(n, timeout)
 }
