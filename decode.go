@@ -3,15 +3,20 @@ package retry
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/retry/retry/internal/pairs"
 )
 
 // MarshalText returns [Policy.String]. It fails only if a name makes the text
 // too long to read back.
-func (p *Policy) MarshalText() ([]byte, error) {
+//
+// Its receiver is a value so that encoders find it on a field of type Policy.
+func (p Policy) MarshalText() ([]byte, error) {
 	text := p.String()
 	if err := checkTextSize(len(text)); err != nil {
 		return nil, err
@@ -19,10 +24,15 @@ func (p *Policy) MarshalText() ([]byte, error) {
 	return []byte(text), nil
 }
 
-// UnmarshalText lays text, as [ParsePolicy] reads it, over p. All else stays,
-// conditions and hooks included, and after an error p is as it was.
+// IsZero reports whether [Policy.String] is empty. Encoders call it for omitempty
+// and omitzero; without it, those for YAML would omit every policy.
+func (p Policy) IsZero() bool { return p.String() == "" }
+
+// UnmarshalText updates p from text, as [ParsePolicy] reads it. What the text
+// does not name stays, conditions and hooks included. After an error p is
+// unchanged.
 //
-// Decoding is a policy's one mutation: do it before p is shared.
+// Only decoding changes a policy, so do it before p is shared.
 func (p *Policy) UnmarshalText(text []byte) error { return p.layText(string(text)) }
 
 // UnmarshalJSON is [Policy.UnmarshalText] for a JSON string, or an object with
@@ -69,14 +79,49 @@ func (p *Policy) UnmarshalYAML(unmarshal func(any) error) error {
 	if err := unmarshal(&values); err != nil {
 		return invalidText("want a YAML string, or a map of plain values: %.120s", oneLine.Replace(err.Error()))
 	}
+	return applyMap(p, values, func(value *string) (string, bool) {
+		if value == nil {
+			return "", false
+		}
+		return *value, true
+	})
+}
+
+// UnmarshalTOML is [Policy.UnmarshalText] for a string, or a map[string]any with
+// the same keys. github.com/BurntSushi/toml calls it for a TOML string or table.
+// Call it yourself with what another library has decoded. Nil sets nothing.
+func (p *Policy) UnmarshalTOML(decoded any) error {
+	switch decoded := decoded.(type) {
+	case nil:
+		return p.layText("")
+	case string:
+		return p.layText(decoded)
+	case map[string]any:
+		return applyMap(p, decoded, func(value any) (string, bool) {
+			switch value := value.(type) {
+			case float64:
+				return strconv.FormatFloat(value, 'f', -1, 64), true
+			case string, int, int64, uint64, json.Number, time.Duration:
+				return fmt.Sprint(value), true
+			}
+			return "", false
+		})
+	}
+	return invalidText("want a string or a table, not %T", decoded)
+}
+
+// applyMap updates p from a decoded map. textOf returns false for a value that
+// is neither a string nor a number.
+func applyMap[V any](p *Policy, values map[string]V, textOf func(V) (string, bool)) error {
 	var list []pairs.Pair
 	size := 0
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if values[name] == nil {
-			return notScalar(name)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		text, ok := textOf(values[key])
+		if !ok {
+			return notScalar(key)
 		}
-		list = append(list, pairs.Pair{Key: name, Value: *values[name]})
-		size += len(name) + len(*values[name])
+		list = append(list, pairs.Pair{Key: key, Value: text})
+		size += len(key) + len(text)
 	}
 	if err := checkTextSize(size); err != nil {
 		return err
@@ -84,6 +129,6 @@ func (p *Policy) UnmarshalYAML(unmarshal func(any) error) error {
 	return p.lay(list)
 }
 
-func notScalar(name string) error {
-	return invalidText("%.24q: want a string or a number as its value", name)
+func notScalar(key string) error {
+	return invalidText("%.24q: want a string or a number as its value", key)
 }

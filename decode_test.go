@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -117,4 +118,14 @@ func TestANilPolicyHasNoTextAndTakesNone(t *testing.T) {
 func TestTextThatCouldNotBeReadBackIsNotSaved(t *testing.T) {
 	_, err := retry.MustPolicy(retry.Name(strings.Repeat("x", 4096))).MarshalText()
 	assert.ErrorIs(t, err, retry.ErrInvalid)
+}
+
+func TestADecodedMapActsAsText(t *testing.T) {
+	p := retry.MustPolicy(retry.NoJitter())
+	require.NoError(t, p.UnmarshalTOML(map[string]any{"retries": 1e6, "factor": 2, "delay": time.Second, "name": "Pay"}))
+	require.NoError(t, p.UnmarshalTOML("max-delay=5s"))
+	require.NoError(t, p.UnmarshalTOML(nil))
+	assert.ErrorContains(t, p.UnmarshalTOML(map[string]any{"retries": 1, "jitter": true}), `"jitter": want a string or a number`)
+	assert.ErrorContains(t, p.UnmarshalTOML([]any{"retries=1"}), "want a string or a table")
+	assert.Equal(t, "retries=1000000 delay=1s max-delay=5s factor=2 jitter=none name=Pay", p.String())
 }

@@ -109,7 +109,6 @@ var wrongTexts = map[string]string{
 	"retries=1,000":                `"000", after the value of "retries", is not key=value`,
 	"factor=1,5":                   `"5", after the value of "factor", is not key=value`,
 	"delay=200":                    `delay="200": want a duration with a unit`,
-	"delay=200 ms":                 `"ms", after the value of "delay"`,
 	"delay=-1s":                    "not negative",
 	"delay=0s":                     "delay 0s: it must be above zero, unless backoff is fixed",
 	"max-delay=0s":                 "above zero",

@@ -1,10 +1,10 @@
-// Package configtests decodes policies with real YAML and TOML libraries.
+// Package configtests decodes policies with real JSON, YAML and TOML libraries.
 package configtests
 
 import (
+	"io"
 	"testing"
 
-	"github.com/BurntSushi/toml"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
@@ -13,10 +13,12 @@ import (
 )
 
 type config struct {
-	Retry *retry.Policy `yaml:"retry" toml:"retry"`
+	Retry retry.Policy `json:"retry" yaml:"retry" toml:"retry"`
 }
 
-func fromCode() config { return config{retry.MustPolicy(retry.NoJitter())} }
+func fromCode() config {
+	return config{*retry.MustPolicy(retry.NoJitter(), retry.If(retry.Is(io.EOF)))}
+}
 
 const want = "retries=10 max-delay=1s factor=1.5 jitter=none name=No"
 
@@ -56,24 +58,4 @@ func TestWrongYAMLNamesItsCauseAndChangesNothing(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 		assert.Equal(t, "jitter=none", c.Retry.String())
 	}
-}
-
-func TestASavedPolicyLoads(t *testing.T) {
-	policy, err := retry.ParsePolicy(want)
-	require.NoError(t, err)
-	for name, format := range map[string]struct {
-		save func(any) ([]byte, error)
-		load func([]byte, any) error
-	}{"YAML": {yaml.Marshal, yaml.Unmarshal}, "TOML": {toml.Marshal, toml.Unmarshal}} {
-		file, err := format.save(config{policy})
-		require.NoError(t, err, name)
-		var c config
-		require.NoError(t, format.load(file, &c), name)
-		assert.Equal(t, want, c.Retry.String(), name)
-	}
-}
-
-func TestATOMLTableIsRefusedRatherThanIgnored(t *testing.T) {
-	c := fromCode()
-	assert.Error(t, toml.Unmarshal([]byte("[retry]\nretries = 3\n"), &c))
 }
