@@ -112,7 +112,6 @@ func withClosures(wait time.Duration) []costed {
 			return retry.Do(ctx, fn.run, policy, budget, retry.Name("costed"), retry.MaxElapsed(day), retry.Seed(1),
 				retry.FullJitter(), retry.Backoff(func(int) time.Duration { seen++; return wait }),
 				retry.If(retry.Is(errOther, errFlaky)), retry.If(func(error) bool { seen++; return true }),
-				retry.MaxRetriesIf(1e6, func(error) bool { return seen > 0 }),
 				retry.OnRetry(func(_ context.Context, e retry.Event) { seen += e.Attempt }),
 				retry.OnDone(func(_ context.Context, e retry.Event) { seen += len(e.Name) }))
 		}},
@@ -149,7 +148,7 @@ func forEveryCost(t *testing.T, wait time.Duration, test func(*testing.T, costed
 		"policy":   withPolicy(retry.Fixed(wait)),
 		"budget":   withPolicy(retry.Fixed(wait), retry.NewBudget(1e6, 0)),
 		"hooks": withPolicy(retry.Fixed(wait), retry.Name("costed"), retry.MaxElapsed(day),
-			retry.If(always), retry.MaxRetriesIf(1e6, always), retry.OnRetry(ignore), retry.OnDone(ignore)),
+			retry.If(always), retry.If(always), retry.OnRetry(ignore), retry.OnDone(ignore)),
 	} {
 		for _, c := range calls {
 			virtually(t, name+"/"+c.name, func(t *testing.T) { test(t, c) })
@@ -167,6 +166,14 @@ func TestASuccessWithoutAWaitAllocatesNothing(t *testing.T) {
 		assert.Zero(t, c.allocations(t, 0), "at once")
 		assert.Zero(t, c.allocations(t, 3), "after retries")
 	})
+}
+
+func TestMaxRetriesIfAllocatesOnlyItsCountsAfterAFailure(t *testing.T) {
+	c := costed{call: func(ctx context.Context, fn *stumble) error {
+		return retry.Do(ctx, fn.run, retry.Fixed(0), retry.MaxRetriesIf(9, func(error) bool { return fn != nil }))
+	}}
+	assert.Zero(t, c.allocations(t, 0))
+	assert.LessOrEqual(t, c.allocations(t, 3), 1.0)
 }
 
 func TestACallThatWaitsAllocatesOneTimerHoweverOften(t *testing.T) {

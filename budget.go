@@ -1,8 +1,11 @@
 package retry
 
 import (
+	"errors"
 	"math"
+	"time"
 
+	"github.com/retry/retry/internal/delay"
 	"github.com/retry/retry/internal/window"
 )
 
@@ -14,26 +17,42 @@ import (
 //
 // A *Budget is an [Option]; a nil one sets nothing. It must come from
 // [NewBudget], and is safe for concurrent use.
-type Budget struct {
-	// A call keeps this function. A plain pointer would escape, through 64-bit
-	// atomics on 32-bit platforms, and take every option beside it to the heap.
-	window func() *window.Window
-}
+type Budget struct{ s *settings }
 
 func (*Budget) isOption() {}
 
+// ErrBudget is the reason of a call that gave up because its [Budget] refused
+// a retry.
+var ErrBudget = errors.New("retry budget spent")
+
 // NewBudget returns a budget under which, over the last 10 seconds,
-// retries ≤ ratio × calls + reserve. A retry past that gives up with
-// [ErrBudget]. First attempts are never refused.
+// retries ≤ ratio × calls + reserve. First attempts are never refused.
+//
+// A retry past the bound gives up with [ErrBudget]. A call that has no count,
+// deadline or [MaxElapsed] is meant to last, so it waits longer instead: twice
+// its wait, and at least a second more.
 func NewBudget(ratio float64, reserve int) *Budget {
 	w := &window.Window{Ratio: ratio, Reserve: reserve}
-	return &Budget{func() *window.Window { return w }}
+	s := &settings{named: keyBudget, budget: func() *window.Window { return w }}
+	if valid := 0 <= ratio && ratio <= math.MaxFloat64 && reserve >= 0; !valid {
+		s.invalid = func() error {
+			return invalidf("NewBudget(%v, %d): both must be finite and not negative", ratio, reserve)
+		}
+	}
+	return &Budget{s}
 }
 
-func (b *Budget) valid() bool {
-	if b.window == nil {
-		return false
+var zeroBudget = settings{invalid: func() error { return invalidf("Budget: it must come from NewBudget") }}
+
+func (b *Budget) settings() *settings {
+	switch {
+	case b == nil:
+		return &defaults
+	case b.s == nil:
+		return &zeroBudget
 	}
-	w := b.window()
-	return 0 <= w.Ratio && w.Ratio <= math.MaxFloat64 && w.Reserve >= 0
+	return b.s
 }
+
+// postponed returns the wait of a retry that a budget has refused.
+func postponed(wait time.Duration) time.Duration { return delay.Add(wait, max(wait, time.Second)) }

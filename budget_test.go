@@ -117,7 +117,7 @@ func TestABudgetGrantsARetryOnlyWithinItsBoundOverTheLastTenSeconds(t *testing.T
 		ratio, reserve := rapid.Float64Range(0, 2).Draw(t, "ratio"), rapid.IntRange(0, 5).Draw(t, "reserve")
 		gaps := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(0, 1500), rapid.IntRange(9000, 17_000)), 40, 80).Draw(t, "gaps in ms")
 		rapid.SyncTest(t, func(t *rapid.T) {
-			policy := retry.MustPolicy(retry.NewBudget(ratio, reserve), retry.Forever())
+			policy := retry.MustPolicy(retry.NewBudget(ratio, reserve), retry.MaxRetries(9))
 			var calls, retries []time.Time
 			within := func(events []time.Time, span time.Duration) (n float64) {
 				for _, at := range events {

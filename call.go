@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 	"time"
-
-	"github.com/retry/retry/internal/inline"
 )
 
 // A call is the state of one call, which every driver keeps in the same way.
@@ -15,41 +13,44 @@ import (
 // Its methods take the context, settings and options as arguments. As fields
 // they would all escape to the heap along with the error.
 type call struct {
-	attempts int           // started so far
-	last     error         // the latest failure
-	name     string        // set only if a hook or logger will see it
-	start    time.Duration // the clock when the call began, if an option needs it
-	timer    *time.Timer   // made by the first wait
-	granted  bool          // a retry was decided on, and has yet to start
-	durable  bool          // the call came from Resume
-	hedged   bool          // attempts overlap
-	hinted   time.Duration // if hedged: the clock until which a hint holds
-	hedgeIn  time.Duration // if hedged: the time until the next hedge is due
+	attempts     int         // started so far
+	last         error       // the latest failure
+	earlier      error       // the latest before the context ended, once last is later
+	timer        *time.Timer // made by the first wait
+	retryingDone func()      // from the OnFirstRetry hooks
+
+	// Readings of clock, where timed is true.
+	start time.Duration // when the call began
+	now   time.Duration // when the current decision began
+	due   time.Duration // when the latest attempt was to start
 
 	// What Progress restarts.
-	retries int              // granted so far
-	kinds   inline.List[int] // granted under each MaxRetriesIf
-	since   time.Duration    // the clock from which MaxElapsed runs
-	wait    time.Duration    // the latest wait
+	retries int           // granted so far
+	kinds   []int         // granted under each MaxRetriesIf
+	since   time.Duration // the clock from which MaxElapsed runs
+	wait    time.Duration // the latest wait
+	longest time.Duration // the longest attempt
+
+	timed          bool // the call reads the clock
+	resumed        bool // it came from Resume
+	retryExhausted bool // it retries an error on which an inner call has given up
+	retrying       bool // hooks have been told of a retry
+	progressed     bool // the attempt under way has done useful work
+	cutShort       bool // a failure came after the context had ended
 }
 
 // begin does what the options need done before the first attempt.
-func (c *call) begin(s *settings, opts []Option) {
-	if s.named.has(keyTimed | keyLogger) {
-		c.prepare(s, opts)
+func (c *call) begin(s *settings) {
+	if s.named.has(keyTimed) {
+		c.startClock(s)
 	}
 }
 
-func (c *call) prepare(s *settings, opts []Option) {
-	if s.named.has(keyHooks | keyLogger) {
-		c.name, _ = nameOf(opts)
-	}
-	if s.named.has(keyTimed) {
-		c.start = clock()
-		c.since = c.start
-	}
+func (c *call) startClock(s *settings) {
+	now := clock()
+	c.timed, c.start, c.since, c.due = true, now, now, now
 	if s.budget != nil && c.attempts == 0 {
-		s.budget().Call(c.start)
+		s.budget().Call(now)
 	}
 }
 
@@ -57,81 +58,104 @@ func (c *call) prepare(s *settings, opts []Option) {
 // returns that as the reason to stop instead.
 func (c *call) next(ctx context.Context, wait time.Duration) (stop error) {
 	if wait > 0 {
-		alarm := c.alarm(wait)
-		if done := ctx.Done(); done == nil {
-			<-alarm // unlike time.Sleep, this does not park for a wait that is already over
-		} else {
-			select {
-			case <-alarm:
-			case <-done:
-				c.stopAlarm()
-			}
-		}
+		c.sleep(ctx, wait)
 	}
 	if ctx.Err() != nil {
-		return ended(ctx)
+		return contextReason(ctx)
 	}
-	c.count()
+	c.countAttempt()
 	return nil
 }
 
-// count notes that an attempt has started.
-func (c *call) count() {
-	c.attempts = plusOne(c.attempts)
-	c.granted = false
+func (c *call) countAttempt() { c.attempts = plusOne(c.attempts) }
+
+// noteProgress makes the next failure count as if it were marked Progress.
+func (c *call) noteProgress() {
+	c.progressed = true
+	if c.retrying {
+		c.stopRetrying()
+	}
 }
 
 // plusOne saturates, for a call that runs forever where an int has 32 bits.
 func plusOne(n int) int { return min(n, math.MaxInt-1) + 1 }
 
-// alarm sets the call's one timer.
-func (c *call) alarm(wait time.Duration) <-chan time.Time {
-	if c.timer == nil {
-		c.timer = time.NewTimer(wait)
-	} else {
-		c.timer.Reset(wait)
+// sleep returns after d, or when the context ends.
+func (c *call) sleep(ctx context.Context, d time.Duration) {
+	fired, done := c.setTimer(d), ctx.Done()
+	if done == nil {
+		<-fired // unlike time.Sleep, this does not park for a wait that is already over
+		return
 	}
-	return c.timer.C
-}
-
-func (c *call) stopAlarm() {
-	if c.timer != nil {
+	select {
+	case <-fired:
+	case <-done:
 		c.timer.Stop()
 	}
 }
 
-// ended returns an error that matches both the error and the cause of a context
-// that has ended.
-func ended(ctx context.Context) error {
+// setTimer sets the call's one timer.
+func (c *call) setTimer(d time.Duration) <-chan time.Time {
+	if c.timer == nil {
+		c.timer = time.NewTimer(d)
+	} else {
+		c.timer.Reset(d)
+	}
+	return c.timer.C
+}
+
+// contextReason returns an error that matches both the error and the cause of a
+// context that has ended.
+func contextReason(ctx context.Context) error {
 	err, cause := ctx.Err(), context.Cause(ctx)
 	switch {
 	case cause == nil: // a context of the caller's own making
 		return err
-	case errors.Is(cause, err):
+	case Is(err)(cause):
 		return cause
 	default:
 		return fmt.Errorf("%w (%w)", err, cause)
 	}
 }
 
-// result turns a reason to stop into the call's error. No reason is success.
-func (c *call) result(stop error) error {
-	if stop == nil {
+// errFinal is the reason to stop when the last failure goes back to the caller
+// as it is, not inside an *Error.
+var errFinal = errors.New("final")
+
+// finish ends the call for a reason to stop, or with success for nil. It returns
+// the call's error.
+func (c *call) finish(ctx context.Context, s *settings, opts []Option, stop error) error {
+	if stop == nil && !c.retrying && !s.named.has(keyOnDone) {
 		return nil
 	}
-	if stop == errFinal { //nolint:errorlint // never wrapped
-		return c.last
-	}
-	return &Error{Attempts: c.attempts, Reason: stop, Last: c.last}
+	return c.report(ctx, s, opts, stop)
 }
 
-// end runs the OnDone hooks.
-func (c *call) end(ctx context.Context, s *settings, opts []Option, err error) {
-	if s.named.has(keyOnDone) {
-		runHooks(ctx, opts, keyOnDone, c.event(err, 0, clock()))
+//nolint:errorlint // a context's cause may wrap any of these reasons
+func (c *call) report(ctx context.Context, s *settings, opts []Option, stop error) (err error) {
+	gaveUp := stop != nil && stop != errFinal
+	if gaveUp {
+		ownLimit := stop == ErrMaxRetries || stop == ErrMaxElapsed || stop == ErrMaxRetryAfter || stop == ErrBudget
+		err = &Error{Attempts: c.attempts, Reason: stop, Last: c.last, earlier: c.earlier, exhausted: ownLimit && c.attempts > 1}
+	} else if stop != nil {
+		err = spendMarks(c.last)
 	}
+	if s.named.has(keyOnRetry | keyOnDone | keyLogger) {
+		c.announceEnd(ctx, s, opts, err, gaveUp)
+	}
+	return err
 }
 
-func (c *call) event(err error, wait, now time.Duration) Event {
-	return Event{Name: c.name, Attempt: c.attempts, Err: err, Delay: wait, Elapsed: now - c.start}
+// epoch is the origin of clock's readings.
+var epoch = time.Now()
+
+// clock reads the monotonic clock, at half the cost of time.Now. Only the
+// difference of two readings means anything: inside a synctest bubble they are
+// negative.
+func clock() time.Duration { return time.Since(epoch) }
+
+// remaining returns what is left of a wait that began spent ago. It ignores
+// parts of a millisecond, so that a quick hook leaves the wait as announced.
+func remaining(wait, spent time.Duration) time.Duration {
+	return max(0, wait-spent.Truncate(time.Millisecond))
 }

@@ -1,23 +1,55 @@
 package retry
 
-import "errors"
+import (
+	"errors"
+	"slices"
+
+	"github.com/retry/retry/internal/neterr"
+)
 
 // If retries only the errors for which cond holds. Any other comes back as it
 // is. Where there are several conditions, all must hold.
 func If(cond func(error) bool) Option {
-	return &callback{keys: keyIf.validIf(cond != nil), cond: cond}
+	s := settings{named: keyIf, cond: cond}
+	if cond == nil {
+		s.invalid = func() error { return invalidNil("If(nil)") }
+	}
+	return &s
+}
+
+// MaxRetriesIf allows n retries after the errors for which cond holds, however
+// many other errors come between them. The call's own count still applies.
+func MaxRetriesIf(n int, cond func(error) bool) Option {
+	s := settings{named: keyRetriesIf, kinds: []errorKind{{n, cond}}}
+	if n < 0 || cond == nil {
+		s.invalid = func() error {
+			if cond == nil {
+				return invalidf("MaxRetriesIf(%d, nil): the condition must not be nil", n)
+			}
+			return invalidf("MaxRetriesIf(%d, cond): the count must not be negative", n)
+		}
+	}
+	return &s
+}
+
+// An errorKind is the arguments of one MaxRetriesIf.
+type errorKind struct {
+	retries int
+	cond    func(error) bool
 }
 
 // Is returns a condition that holds for an error that matches any of targets,
 // as [errors.Is] sees it.
 func Is(targets ...error) func(error) bool {
 	return func(err error) bool {
-		for _, target := range targets { // slices.ContainsFunc would move targets to the heap
-			if errors.Is(err, target) {
-				return true
+		return inspect(err).safely(func() bool {
+			for _, target := range targets { // slices.ContainsFunc would move targets to the heap
+				if errors.Is(err, target) {
+					return true
+				}
 			}
-		}
-		return false
+			return false
+		})
 	}
 }
 
@@ -50,14 +82,47 @@ func Any(conds ...func(error) bool) func(error) bool {
 
 // IsType reports whether err holds an E, as [errors.As] sees it.
 func IsType[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+	return inspect(err).safely(func() bool {
+		_, ok := errors.AsType[E](err)
+		return ok
+	})
+}
+
+// IsTransient reports whether err is of a kind that tends to go away: one marked
+// with [Transient], [After] or [Progress], a timeout, a connection that was
+// refused, reset or cut ([io.EOF] included), an unreachable network, or a
+// temporary DNS failure. One marked [Permanent] or [Stop] is never transient.
+//
+// It does not say that a retry is safe: a request that timed out may have taken
+// effect.
+func IsTransient(err error) bool {
+	m := inspect(err)
+	return !m.has(markPermanent|markStop) && (m.has(markTransient) || m.safely(func() bool { return neterr.Transient(err) }))
 }
 
 // IsPermanent reports whether err holds a [Permanent] mark that no [Transient]
 // lifts.
-func IsPermanent(err error) bool { return marksOf(err).permanent }
+func IsPermanent(err error) bool { return inspect(err).has(markPermanent) }
 
 // GaveUp reports whether err holds a *[Error], so that some call has already
 // retried it. If(Not(GaveUp)) keeps nested retries from multiplying.
 func GaveUp(err error) bool { return IsType[*Error](err) }
+
+// bothConditions returns a condition that holds where a and b do. Either may be nil.
+func bothConditions(a, b func(error) bool) func(error) bool {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return func(err error) bool { return a(err) && b(err) }
+}
+
+// bothKinds returns a followed by b, and changes neither.
+func bothKinds(a, b []errorKind) []errorKind {
+	if a == nil {
+		return b
+	}
+	return append(slices.Clip(a), b...)
+}

@@ -2,132 +2,67 @@ package retry
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/retry/retry/internal/delay"
-	"github.com/retry/retry/internal/inline"
 )
 
-// A verdict is a wait, or a reason to stop.
-type verdict struct {
-	wait time.Duration
-	stop error
+// decide says whether and when another attempt follows a failure: it returns the
+// wait, or the reason to stop. Its four steps are the only place where that is
+// decided, and the order of their checks is part of the API.
+func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error) (wait time.Duration, stop error) {
+	hint, stop := c.screen(ctx, s, opts, err)
+	if stop != nil {
+		return 0, stop
+	}
+	if !c.hasRetryLeft(s) || s.named.has(keyRetriesIf) && !c.countKinds(opts, err) {
+		return 0, ErrMaxRetries
+	}
+	if wait, stop = c.fit(ctx, s, c.scheduled(s), hint); stop != nil {
+		return 0, stop
+	}
+	return c.grant(ctx, s, opts, err, wait)
 }
 
-var (
-	// errFinal is the reason to stop when a failure is permanent or rejected,
-	// and so goes back to the caller as it is.
-	errFinal = errors.New("final")
-	// errSlow is what Hedge submits when no attempt has failed, but none has
-	// succeeded in time either.
-	errSlow = errors.New("slow")
-)
-
-// leastPostponement is the least that a spent budget adds to a wait in a
-// resumed call.
-const leastPostponement = time.Second
-
-// decide says whether and when another attempt follows a failure. It is the
-// only place where that is decided, and the order of its checks is part of the
-// API.
-func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error) (v verdict) {
-	slow := err == errSlow //nolint:errorlint // never wrapped
-	if slow {
-		err = ErrNotDone
-	} else {
-		c.last = err
+// screen records a failure, and stops the call if no retry may follow such an
+// error. Otherwise it acts on Progress, and returns the error's hint.
+func (c *call) screen(ctx context.Context, s *settings, opts []Option, err error) (hint time.Duration, stop error) {
+	previous, m := c.last, inspect(err)
+	c.last = err
+	if m.has(markPermanent | markStop | markEndless) {
+		return 0, errFinal
 	}
-	m := marksOf(err)
-	if m.permanent {
-		return verdict{stop: errFinal}
+	if ctx.Err() != nil || pastDeadline(ctx) {
+		if !c.cutShort {
+			c.earlier, c.cutShort = previous, true
+		}
+		if ctx.Err() != nil {
+			return 0, contextReason(ctx)
+		}
 	}
-	if ctx.Err() != nil {
-		return verdict{stop: ended(ctx)}
-	}
-	if s.named.has(keyIf) && !accepted(opts, err) {
-		return verdict{stop: errFinal}
+	if s.named.has(keyIf) && !accepted(opts, err) || m.has(markExhausted) && c.leavesExhausted(s) {
+		return 0, errFinal
 	}
 
-	var now time.Duration
-	if s.named.has(keyTimed|keyLogger) || c.durable || c.hedged {
-		now = clock()
+	if c.timed || s.named.has(keyLogger) {
+		c.now = clock()
+		c.longest = max(c.longest, c.now-c.due)
+	}
+	if m.has(markProgress) || c.progressed {
+		c.retries, c.kinds, c.since, c.wait, c.longest = 0, nil, c.now, 0, 0
+		c.progressed = false
 	}
 	if s.forever && s.maxRetryAfter > 0 {
-		m.hint = min(m.hint, s.maxRetryAfter)
+		return min(m.hint, s.maxRetryAfter), nil
 	}
-	if c.hedged { // one attempt's hint also binds what follows from the others
-		c.hinted = max(c.hinted, delay.Add(now, m.hint))
-		m.hint = c.hinted - now
-	}
-	if m.progress {
-		c.kinds = inline.List[int]{}
-		c.retries, c.since, c.wait = 0, now, 0
-	}
+	return m.hint, nil
+}
 
-	// Under Hedge, a failure can arrive while a retry is already granted. It can
-	// delay or cancel that retry, but is not charged for a second one.
-	if !c.granted && s.retries != noCount && c.retries >= s.retries {
-		return verdict{stop: ErrMaxRetries}
-	}
-	if s.named.has(keyRetriesIf) && !slow && !c.countKinds(opts, err) {
-		return verdict{stop: ErrMaxRetries}
-	}
-
-	if s.maxRetryAfter > 0 && m.hint > s.maxRetryAfter {
-		return verdict{stop: ErrMaxRetryAfter}
-	}
-
-	left := delay.Longest
-	if s.maxElapsed != 0 {
-		if left = c.left(s, now); left <= 0 || m.hint > left {
-			return verdict{stop: ErrMaxElapsed}
-		}
-	}
-
-	n := plusOne(c.retries)
-	var hold time.Duration
-	if m.hint > 0 {
-		hold = min(left, s.jitter.Hint(m.hint, s.random(-n)))
-	}
-	if !slow && !c.granted {
-		v.wait = min(left, s.scheduled(n, c.wait))
-	}
-	if c.hedged { // the schedule does not put off a hedge; only a hint does
-		v.wait = min(v.wait, c.hedgeIn)
-	}
-	if deadline, ok := ctx.Deadline(); ok {
-		room := time.Until(deadline)
-		if max(v.wait, m.hint) >= room {
-			return verdict{stop: context.DeadlineExceeded}
-		}
-		if hold >= room { // the hint fits, so its spread must not cost the attempt
-			hold = m.hint
-		}
-	}
-	v.wait = max(v.wait, hold)
-	if c.granted {
-		return v
-	}
-
-	c.wait = v.wait
-	if s.budget != nil && !s.budget().Retry(now) {
-		if !c.durable {
-			return verdict{stop: ErrBudget}
-		}
-		v.wait = min(left, delay.Add(v.wait, max(v.wait, leastPostponement)))
-	}
-	c.retries, c.granted = n, true
-
-	if s.named.has(keyOnRetry | keyLogger) {
-		c.announce(ctx, s, opts, err, v.wait, now)
-		spent := clock() - now
-		if spent >= left {
-			return verdict{stop: ErrMaxElapsed}
-		}
-		v.wait = remaining(v.wait, spent)
-	}
-	return v
+// pastDeadline can be true just before ctx ends. A socket that has the same
+// deadline may time out first.
+func pastDeadline(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && time.Until(deadline) <= 0
 }
 
 // accepted reports whether every If holds for err.
@@ -135,48 +70,116 @@ func accepted(opts []Option, err error) bool {
 	if err == ErrNotDone { //nolint:errorlint // wrapped, it is an inner call's failure, which If does see
 		return true
 	}
-	var at cursor
-	for c := at.next(opts, keyIf); c != nil; c = at.next(opts, keyIf) {
-		if !c.cond(err) {
+	for _, o := range opts {
+		if cond := settingsOf(o).cond; cond != nil && !cond(err) {
 			return false
 		}
 	}
 	return true
 }
 
+// leavesExhausted reports whether the call returns an error that an inner call
+// has retried in full. Options on how often or when to retry ask for more.
+func (c *call) leavesExhausted(s *settings) bool {
+	return !c.retryExhausted && !s.namesLimit() && !s.named.has(keyRetriesIf|keySchedule|keyFactor) && s.attemptTimeout == 0
+}
+
+// hasRetryLeft reports whether the call's count allows another retry.
+func (c *call) hasRetryLeft(s *settings) bool { return s.retries == noCount || c.retries < s.retries }
+
 // countKinds counts err under each MaxRetriesIf that it meets, and reports
 // whether they all allow a retry.
 func (c *call) countKinds(opts []Option, err error) bool {
-	var at cursor
-	for i := 0; ; i++ {
-		kind := at.next(opts, keyRetriesIf)
-		if kind == nil {
-			return true
-		}
-		if i == c.kinds.Len() {
-			c.kinds.Append(0)
-		}
-		if kind.cond(err) {
-			retries := c.kinds.At(i)
-			if *retries >= kind.limit {
-				return false
+	i := 0
+	for _, o := range opts {
+		for _, kind := range settingsOf(o).kinds {
+			if i == len(c.kinds) {
+				c.kinds = append(c.kinds, 0)
 			}
-			*retries++
+			if kind.cond(err) {
+				if c.kinds[i] >= kind.retries {
+					return false
+				}
+				c.kinds[i]++
+			}
+			i++
 		}
 	}
+	return true
 }
 
-// left returns the time until MaxElapsed is reached, and zero from then on.
-func (c *call) left(s *settings, now time.Duration) time.Duration {
-	elapsed := max(0, now-c.since)
+// scheduled returns the schedule's wait before the next retry.
+func (c *call) scheduled(s *settings) time.Duration { return s.scheduled(plusOne(c.retries), c.wait) }
+
+// fit returns the wait that follows from a scheduled one and a hint, within
+// MaxRetryAfter, MaxElapsed and the deadline.
+func (c *call) fit(ctx context.Context, s *settings, wait, hint time.Duration) (_ time.Duration, stop error) {
+	if s.maxRetryAfter > 0 && hint > s.maxRetryAfter {
+		return 0, ErrMaxRetryAfter
+	}
+	left := c.timeLeft(s)
+	if left == 0 || hint > left {
+		return 0, ErrMaxElapsed
+	}
+	wait = min(wait, left)
+	jitteredHint := hint
+	if hint > 0 {
+		jitteredHint = min(left, s.jitter.Hint(hint, s.random(-plusOne(c.retries))))
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		room := time.Until(deadline)
+		if s.retries == noCount && c.timed {
+			wait = c.leaveRoomForLastAttempt(wait, room)
+		}
+		if max(wait, hint) >= room {
+			return 0, context.DeadlineExceeded
+		}
+		if jitteredHint >= room { // Drop the jitter if it would pass the deadline.
+			jitteredHint = hint
+		}
+	}
+	return max(wait, jitteredHint), nil
+}
+
+// timeLeft returns the time until MaxElapsed is reached, and zero from then on.
+func (c *call) timeLeft(s *settings) time.Duration {
+	if s.maxElapsed == 0 {
+		return delay.Longest
+	}
+	elapsed := max(0, c.now-c.since)
 	return max(s.maxElapsed, elapsed) - elapsed
 }
 
-// announce tells the logger and the hooks of a retry.
-func (c *call) announce(ctx context.Context, s *settings, opts []Option, err error, wait, now time.Duration) {
-	e := c.event(err, wait, now)
-	if s.log != nil {
-		s.log(ctx, e)
+// leaveRoomForLastAttempt shortens a wait so that an attempt fits before the
+// deadline, which is room away. It leaves twice the longest attempt, or 5% of the
+// call's time if that is more. After that attempt less is left, so it acts once.
+func (c *call) leaveRoomForLastAttempt(wait, room time.Duration) time.Duration {
+	reserve := max(delay.Add(c.longest, c.longest), (c.now-c.start)/20+room/20)
+	if reserve < room-time.Microsecond { // not a rounding error
+		return min(wait, room-reserve)
 	}
-	runHooks(ctx, opts, keyOnRetry, e)
+	return wait
+}
+
+// grant charges a retry to the budget and the count, and tells the hooks. It
+// returns what they leave of the wait.
+func (c *call) grant(ctx context.Context, s *settings, opts []Option, err error, wait time.Duration) (_ time.Duration, stop error) {
+	c.wait = wait
+	if s.budget != nil && !s.budget().Retry(c.now) {
+		if _, hasDeadline := ctx.Deadline(); !c.resumed && (s.retries != noCount || s.maxElapsed != 0 || hasDeadline) {
+			return 0, ErrBudget
+		}
+		wait = min(postponed(wait), c.timeLeft(s))
+	}
+	c.retries, c.due = plusOne(c.retries), delay.Add(c.now, wait)
+
+	if s.named.has(keyOnRetry | keyLogger) {
+		c.announceRetry(ctx, s, opts, err, wait)
+		spent := clock() - c.now
+		if spent >= c.timeLeft(s) {
+			return 0, ErrMaxElapsed
+		}
+		wait = remaining(wait, spent)
+	}
+	return wait, nil
 }

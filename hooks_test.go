@@ -98,7 +98,7 @@ func timelessLogger(w io.Writer) *slog.Logger {
 	}}))
 }
 
-func TestLoggerWritesOneInfoRecordARetry(t *testing.T) {
+func TestLoggerWritesARecordForEachRetryAndOneOnGivingUp(t *testing.T) {
 	inEveryStyle(t, func(t *testing.T, s style) {
 		var replaced, log strings.Builder
 		fn := play(errFlaky, errCause)
@@ -107,6 +107,7 @@ func TestLoggerWritesOneInfoRecordARetry(t *testing.T) {
 			doubling, retry.NoJitter(), retry.MaxRetries(2)))
 		assert.Equal(t, `level=INFO msg=retrying name="pay\nnow" attempt=1 error=flaky delay=1s
 level=INFO msg=retrying name="pay\nnow" attempt=2 error="shutting down" delay=2s
+level=WARN msg="gave up" name="pay\nnow" attempts=3 error="retry: max retries reached after 3 attempts: shutting down"
 `, log.String())
 		assert.Empty(t, replaced.String())
 		assert.Equal(t, times{sec, 2 * sec}, fn.waits())

@@ -15,14 +15,15 @@ import (
 // waiting yourself, pass each outcome to [Loop.Decide].
 type Loop struct {
 	ctx    context.Context
-	shared *plan // a policy's plan, used in place; if nil, own
+	shared *settings // a lone policy's, used in place; if nil, own
 	phase  phase
 	driven bool          // Next starts the attempts, so Report and Decide do not
+	hasDue bool          // fresh: the loop was resumed with State.Due
 	err    error         // reported: the attempt's outcome. over: the call's
 	pause  time.Duration // waiting: how long
 	paused time.Duration // waiting: since when, by the clock
 	call   call
-	own    plan
+	own    settings
 }
 
 // A phase is where a Loop stands.
@@ -46,8 +47,8 @@ var (
 // NewLoop begins a call. If the options are invalid, the loop makes no attempt
 // and [Loop.Err] says why.
 //
-// The loop keeps its conditions and hooks, so a closure made for the call is
-// allocated. One in a [Policy] is not.
+// The loop keeps its conditions and hooks, so those written at the call may be
+// allocated. Those of one [Policy] are not.
 func NewLoop(ctx context.Context, opts ...Option) *Loop {
 	l := new(Loop) // on the caller's stack, as long as this function is small enough to inline
 	l.begin(ctx, opts)
@@ -58,18 +59,23 @@ func (l *Loop) begin(ctx context.Context, opts []Option) {
 	l.ctx = ctx
 	if ctx == nil {
 		l.err = invalidNil("context")
-	} else if l.shared = readyPlan(opts); l.shared == nil {
-		l.err = l.own.build(opts)
+	} else if l.shared = alreadyResolved(opts); l.shared == nil {
+		l.resolve(opts)
 	}
 	if l.err != nil {
 		l.phase = over
 		return
 	}
 	l.phase = fresh
-	l.call.begin(&l.plan().settings, opts)
+	l.call.begin(l.settings())
 }
 
-func (l *Loop) plan() *plan {
+func (l *Loop) resolve(opts []Option) {
+	l.own, l.err = resolve(opts)
+	l.own.keepCallbacks(opts)
+}
+
+func (l *Loop) settings() *settings {
 	if l.shared != nil {
 		return l.shared
 	}
@@ -89,12 +95,12 @@ func (l *Loop) yieldAttempts(yield func(int, context.Context) bool) {
 		if !ok {
 			return
 		}
-		_ = within(l.ctx, l.AttemptTimeout(), func(ctx context.Context) error {
+		_ = withTimeout(l.ctx, l.AttemptTimeout(), func(ctx context.Context) error {
 			more = yield(n, ctx)
 			return nil
 		})
 	}
-	l.end(l.outcome()) // the caller left the loop
+	l.endWith(l.outcome()) // the caller left the loop
 }
 
 // Report records the outcome of the attempt under way, once. Nil is success,
@@ -104,7 +110,7 @@ func (l *Loop) Report(err error) {
 	switch {
 	case l.phase == running:
 	case (l.phase == fresh || l.phase == waiting) && !l.driven:
-		l.call.count()
+		l.call.countAttempt()
 	default:
 		l.misreport(err)
 		return
@@ -117,7 +123,7 @@ func (l *Loop) Report(err error) {
 func (l *Loop) misreport(err error) {
 	switch {
 	case l.phase != over && l.phase != unmade:
-		l.end(errors.Join(errTwice, l.outcome(), err))
+		l.endWith(errors.Join(errTwice, l.outcome(), err))
 	case l.outcome() == nil && err != nil:
 		l.err = errors.Join(errTwice, err)
 	}
@@ -149,13 +155,13 @@ func (l *Loop) judge() {
 		l.end(nil)
 		return
 	}
-	p := l.plan()
-	v := l.call.decide(l.ctx, &p.settings, []Option{p}, l.err)
-	if v.stop != nil {
-		l.end(l.call.result(v.stop))
+	s := l.settings()
+	wait, stop := l.call.decide(l.ctx, s, []Option{s}, l.err)
+	if stop != nil {
+		l.end(stop)
 		return
 	}
-	l.phase, l.pause = waiting, v.wait
+	l.phase, l.pause = waiting, wait
 }
 
 // Next is one step of [Loop.Attempts], for adapters whose attempts outlive a
@@ -165,11 +171,11 @@ func (l *Loop) judge() {
 func (l *Loop) Next() (attempt int, ok bool) {
 	switch l.phase {
 	case fresh:
-		if l.call.durable && l.expired() {
-			l.end(l.call.result(ErrMaxElapsed))
+		if l.call.resumed {
+			l.pickUp()
 		}
 	case running:
-		l.end(errNoReport)
+		l.endWith(errNoReport)
 	case reported:
 		l.judge()
 	case waiting:
@@ -182,7 +188,7 @@ func (l *Loop) Next() (attempt int, ok bool) {
 		return 0, false
 	}
 	if stop := l.call.next(l.ctx, l.pause); stop != nil {
-		l.end(l.call.result(stop))
+		l.end(stop)
 		return 0, false
 	}
 	l.phase, l.driven = running, true
@@ -191,13 +197,13 @@ func (l *Loop) Next() (attempt int, ok bool) {
 
 // AttemptTimeout returns the call's [AttemptTimeout], or zero. Only
 // [Loop.Attempts] applies it.
-func (l *Loop) AttemptTimeout() time.Duration { return l.plan().attemptTimeout }
+func (l *Loop) AttemptTimeout() time.Duration { return l.settings().attemptTimeout }
 
 // Err returns what [Do] would have returned. After a break, or while the call
 // goes on, it returns what the latest attempt reported.
 func (l *Loop) Err() error {
 	if (l.phase == fresh || l.phase == waiting) && l.ctx.Err() != nil {
-		l.end(l.call.result(ended(l.ctx))) // it ended in a wait that was the caller's to make
+		l.end(contextReason(l.ctx)) // it ended while the caller did the waiting
 	} else if l.phase == reported && l.err == nil {
 		l.end(nil)
 	}
@@ -215,13 +221,21 @@ func (l *Loop) outcome() error {
 	}
 }
 
-// end ends the call with err, unless it is over.
-func (l *Loop) end(err error) {
-	if l.phase == over {
+// end ends the call for a reason to stop, or with success for nil, unless it is over.
+func (l *Loop) end(stop error) {
+	if l.phase != over {
+		s := l.settings()
+		l.phase = over
+		l.err = l.call.finish(l.ctx, s, []Option{s}, stop)
+	}
+}
+
+// endWith ends the call with err as it is, unless it is over.
+func (l *Loop) endWith(err error) {
+	if err == nil || l.phase == over {
+		l.end(nil)
 		return
 	}
-	l.phase, l.err = over, err
-	if p := l.plan(); p.named.has(keyOnDone) {
-		l.call.end(l.ctx, &p.settings, []Option{p}, err)
-	}
+	l.call.last = err
+	l.end(errFinal)
 }

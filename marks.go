@@ -3,23 +3,50 @@ package retry
 import "time"
 
 // Permanent marks err as not worth a retry, whatever [If] says. The mark stays
-// on the error that the call returns, so outer calls stop too.
+// on the error that the call returns, so outer calls stop too. Compare that
+// error with [errors.Is], or use [Stop] where == must work.
 //
 // Like every mark, it gives nil for nil, changes neither the message nor
-// [errors.Is], and is found through %w and [errors.Join].
-func Permanent(err error) error { return marked(err, markPermanent) }
+// [errors.Is], and is found through %w, [errors.Join] and As methods.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &permanentError{wrapped{err}}
+}
+
+// Stop ends this call and no other. The call returns err itself, so ==,
+// [os.IsNotExist] and type assertions work. Under %w it ends the call too, and
+// outer calls ignore it. It lifts no [Permanent], and [Transient] does not lift it.
+func Stop(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &stopError{wrapped{err}}
+}
 
 // Transient lifts every [Permanent] beneath it, for an outer call that must go
-// on. [If] still applies.
-func Transient(err error) error { return marked(err, markTransient) }
+// on. It also has an inner call's *[Error] retried; see [Do]. [If] still applies.
+func Transient(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &transientError{wrapped{err}}
+}
 
 // Progress marks err as a failure that followed useful work, such as a
 // connection that served for a while. It counts as a first failure again: the
 // schedule and the counts restart, and [MaxElapsed] runs from now.
 //
-// Once a call has given up, the mark is spent. An outer call may begin the work
-// again, and would never stop if it took that for progress.
-func Progress(err error) error { return marked(err, markProgress) }
+// The mark is for one call. An outer call may begin the work again, and would
+// never stop if it took that for progress. So outer calls ignore it, and an
+// error that [If] or [Stop] would return as it is comes back wrapped.
+func Progress(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &progressError{wrapped{err}}
+}
 
 // After adds a hint to err: wait at least d before the next attempt. Any error
 // with the method RetryAfter() time.Duration is a hint too. Of several, the
@@ -28,87 +55,37 @@ func After(err error, d time.Duration) error {
 	if err == nil {
 		return nil
 	}
-	return &hinted{wrapped{err}, d}
+	return &hintError{wrapped{err}, d}
 }
-
-type markKind uint8
-
-const (
-	markPermanent markKind = iota
-	markTransient
-	markProgress
-)
 
 // wrapped passes an error through unchanged.
 type wrapped struct{ error }
 
 func (w wrapped) Unwrap() error { return w.error }
 
-type mark struct {
-	wrapped
-	kind markKind
-}
-
-func marked(err error, kind markKind) error {
-	if err == nil {
-		return nil
+type (
+	permanentError struct{ wrapped }
+	stopError      struct{ wrapped }
+	transientError struct{ wrapped }
+	progressError  struct{ wrapped }
+	// A spentError hides each Stop and Progress beneath it from outer calls.
+	spentError struct{ wrapped }
+	hintError  struct {
+		wrapped
+		hint time.Duration
 	}
-	return &mark{wrapped{err}, kind}
-}
+)
 
-type hinted struct {
-	wrapped
-	hint time.Duration
-}
+func (h *hintError) RetryAfter() time.Duration { return h.hint }
 
-func (h *hinted) RetryAfter() time.Duration { return h.hint }
-
-// marks is what the tree of an error says about retrying it.
-type marks struct {
-	permanent bool
-	progress  bool
-	hopeful   bool // some mark other than Permanent
-	hint      time.Duration
-}
-
-// marksOf finds every kind of mark in one walk. An errors.As for each would
-// cost more than all the rest of a failure.
-func marksOf(err error) (m marks) {
-	m.walk(err, false, false)
-	return m
-}
-
-// walk adds the marks in err's tree. lifted is true beneath a Transient, and
-// spent beneath an *Error.
-//
-//nolint:errorlint // this is the walk that errors.As would make
-func (m *marks) walk(err error, lifted, spent bool) {
-	for err != nil {
-		if h, ok := err.(interface{ RetryAfter() time.Duration }); ok {
-			m.hint, m.hopeful = max(m.hint, h.RetryAfter()), true
-		}
-		switch e := err.(type) {
-		case *mark:
-			m.permanent = m.permanent || e.kind == markPermanent && !lifted
-			m.progress = m.progress || e.kind == markProgress && !spent
-			m.hopeful = m.hopeful || e.kind != markPermanent
-			lifted = lifted || e.kind == markTransient
-			err = e.error
-		case *Error:
-			// Not its Reason: a context's cause may be some other call's failure.
-			if e == nil {
-				return
-			}
-			err, spent = e.Last, true
-		case interface{ Unwrap() error }:
-			err = e.Unwrap()
-		case interface{ Unwrap() []error }:
-			for _, branch := range e.Unwrap() {
-				m.walk(branch, lifted, spent)
-			}
-			return
-		default:
-			return
-		}
+// spendMarks returns the error of a call that ends on err without giving up. It
+// is err itself, less the marks that were meant for this call alone.
+func spendMarks(err error) error {
+	if stop, ok := err.(*stopError); ok { //nolint:errorlint // only an outermost mark can be taken off
+		return spendMarks(stop.error)
 	}
+	if m := inspect(err); m.has(markStop) || m.has(markProgress) && !m.has(markPermanent) {
+		return &spentError{wrapped{err}}
+	}
+	return err
 }

@@ -76,7 +76,7 @@ func TestTheJobOfAgain(t *testing.T) {
 			requireGaveUp(t, retry.Do(t.Context(), fn.run, policy), retry.ErrMaxRetries, 6, errFlaky)
 			assert.Equal(t, times{sec, 2 * sec, 4 * sec, 8 * sec, 16 * sec}, fn.waits())
 		}
-		assert.Equal(t, 10, strings.Count(log.String(), "\n"))
+		assert.Equal(t, 10, strings.Count(log.String(), "retrying"))
 
 		fn := play(errFlaky, errOther)
 		requireIdentical(t, errOther, retry.Do(t.Context(), fn.run, policy, retry.If(retry.Is(errFlaky))))

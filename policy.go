@@ -10,29 +10,23 @@ import (
 //
 // A *Policy is itself an [Option], and sets only what it names. The zero Policy
 // and a nil *Policy name nothing, so they give the defaults.
-type Policy struct {
-	plan  *plan
-	name  nameOption
-	eager bool // see the function of that name
-}
+type Policy struct{ s *settings }
 
 func (*Policy) isOption() {}
 
 // NewPolicy returns the policy that opts describe, or an error that matches
 // [ErrInvalid].
 func NewPolicy(opts ...Option) (*Policy, error) {
-	p := &Policy{plan: new(plan)}
-	if err := p.plan.build(opts); err != nil {
+	s, err := resolve(opts)
+	if err != nil {
 		return nil, err
 	}
-	// Text can name a growth without a delay. Laid over Fixed(0) that is
-	// senseless, which only resolving the whole list shows.
-	s := &p.plan.settings
-	p.eager = s.named.has(keyEager) || s.named&(keyGrowth|keyDelay) == keyGrowth && s.schedule.Grows()
-	if name, ok := nameOf(opts); ok {
-		p.name = func() string { return name }
+	s.keepCallbacks(opts)
+	// Text can name a growing schedule without a delay, which is senseless after Fixed(0).
+	if s.named&(keyGrowth|keyDelay) == keyGrowth && s.schedule.Grows() {
+		s.named |= keyCheckEarly
 	}
-	return p, nil
+	return &Policy{&s}, nil
 }
 
 // MustPolicy is like [NewPolicy], but panics on an invalid option. It is for
@@ -45,28 +39,22 @@ func MustPolicy(opts ...Option) *Policy {
 	return p
 }
 
-func (p *Policy) resolved() *plan {
-	if p == nil || p.plan == nil {
-		return defaultPlan
+func (p *Policy) settings() *settings {
+	if p == nil || p.s == nil {
+		return &defaults
 	}
-	return p.plan
+	return p.s
 }
 
 // Do is [Do] with p as the only option.
 func (p *Policy) Do(ctx context.Context, fn func(context.Context) error) error {
-	if p == nil || p.eager || fn == nil || ctx == nil || ctx.Err() != nil {
-		return drive(ctx, fn, &p.resolved().settings, []Option{p}, nil)
-	}
-	if err := fn(ctx); err != nil {
-		return drive(ctx, fn, &p.resolved().settings, []Option{p}, err)
-	}
-	return nil
+	return do(ctx, fn, []Option{p}, false)
 }
 
 // Delay returns the wait after an attempt, jitter included. Attempts are
 // counted from 1, and a lower number is taken as 1.
 func (p *Policy) Delay(attempt int) time.Duration {
-	return p.resolved().scheduled(max(attempt, 1), 0)
+	return p.settings().scheduled(max(attempt, 1), 0)
 }
 
 // Sleep waits as the policy would after a failed attempt, counted from 1. It
@@ -76,7 +64,7 @@ func (p *Policy) Delay(attempt int) time.Duration {
 // Sleep knows only the count and the context, and runs no condition or hook. A
 // policy with [MaxElapsed] or a [Budget] gives [ErrInvalid]: use a [Loop].
 func (p *Policy) Sleep(ctx context.Context, attempt int) error {
-	s := p.resolved().settings
+	s := *p.settings()
 	switch {
 	case ctx == nil:
 		return invalidNil("context")
@@ -85,28 +73,25 @@ func (p *Policy) Sleep(ctx context.Context, attempt int) error {
 	case s.maxElapsed != 0 || s.budget != nil:
 		return invalidf("policy for Sleep: MaxElapsed and a Budget need the state of a call, so use a Loop")
 	}
-	s.named &^= keyIf | keyRetriesIf | keyHooks | keyLogger
+	s.named &^= keyTimed | keyLogger
 	c := call{attempts: attempt, retries: attempt - 1}
-	v := c.decide(ctx, &s, nil, nil)
-	if v.stop == nil {
-		v.stop = c.next(ctx, v.wait)
+	wait, stop := c.decide(ctx, &s, nil, nil)
+	if stop == nil {
+		stop = c.next(ctx, wait)
 	}
-	return c.result(v.stop)
+	return c.finish(ctx, &s, nil, stop)
 }
 
 // AttemptTimeout returns the policy's [AttemptTimeout], or zero. It is for
 // adapters that apply the limit themselves.
-func (p *Policy) AttemptTimeout() time.Duration { return p.resolved().attemptTimeout }
+func (p *Policy) AttemptTimeout() time.Duration { return p.settings().attemptTimeout }
 
 // NamesLimit reports whether the policy sets [MaxRetries], [Forever] or
 // [MaxElapsed]. An adapter with a default limit of its own applies it only
 // where this is false.
-func (p *Policy) NamesLimit() bool {
-	s := p.resolved()
-	return s.named.has(keyRetries) || s.maxElapsed != 0
-}
+func (p *Policy) NamesLimit() bool { return p.settings().namesLimit() }
 
 // NamesSchedule reports whether the policy sets [Exponential], [Linear], [Fixed]
 // or [Backoff]. An adapter whose default schedule has a jitter of its own applies
 // that only where this is false.
-func (p *Policy) NamesSchedule() bool { return p.resolved().named.has(keyGrowth) }
+func (p *Policy) NamesSchedule() bool { return p.settings().named.has(keyGrowth) }

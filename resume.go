@@ -13,6 +13,7 @@ type State struct {
 	Attempts int       // the attempts made
 	Last     error     `json:"-"` // the latest failure; to keep it, store its message yourself
 	Start    time.Time // when the call began; zero is now
+	Due      time.Time `json:",omitzero"` // when the wait before the next attempt ends; zero if none is granted
 
 	// Progress restarts the rest.
 	Retries int           // the retries counted against MaxRetries; zero is Attempts
@@ -25,14 +26,14 @@ type State struct {
 // times are zero unless an option made it read the clock.
 func (l *Loop) State() State {
 	c := &l.call
-	state := State{Attempts: c.attempts, Last: c.last, Retries: c.retries, Wait: c.wait}
-	for i := range c.kinds.Len() {
-		state.Kinds = append(state.Kinds, *c.kinds.At(i))
-	}
-	if c.durable || l.plan().named.has(keyTimed) {
+	state := State{Attempts: c.attempts, Last: c.last, Retries: c.retries, Kinds: slices.Clone(c.kinds), Wait: c.wait}
+	if c.timed {
 		now := time.Now()
 		reading := now.Sub(epoch)
 		state.Start, state.Since = now.Add(c.start-reading), now.Add(c.since-reading)
+		if l.phase == waiting || l.phase == fresh && l.hasDue {
+			state.Due = state.Since.Add(c.due - c.since)
+		}
 	}
 	return state
 }
@@ -43,26 +44,26 @@ func (l *Loop) State() State {
 // and no caller is held up, two rules differ from [NewLoop]:
 //
 //   - If [MaxElapsed] has passed, [Loop.Next] and [Loop.Attempts] end the call
-//     with [ErrMaxElapsed] before any attempt. That includes the attempt after a
-//     wait that was shortened to the limit: to make it, move Since forward by the
-//     lateness that you allow.
+//     with [ErrMaxElapsed] before any attempt. A retry whose Due is inside
+//     MaxElapsed is still made if it is picked up within 5 seconds of that.
 //   - A spent [Budget] does not end the call. It doubles the wait, adding at
 //     least a second.
 func Resume(ctx context.Context, state State, opts ...Option) *Loop {
-	l := &Loop{call: call{durable: true, attempts: state.Attempts, last: state.Last, retries: cmp.Or(state.Retries, state.Attempts), wait: state.Wait}}
+	l := &Loop{call: call{
+		resumed: true, attempts: state.Attempts, last: state.Last,
+		retries: cmp.Or(state.Retries, state.Attempts), kinds: slices.Clone(state.Kinds), wait: state.Wait,
+	}}
 	if state.Attempts < 0 || state.Retries < 0 || state.Wait < 0 || slices.ContainsFunc(state.Kinds, func(n int) bool { return n < 0 }) {
 		l.phase, l.err = over, invalidf("State: no count or wait may be negative")
 		return l
 	}
 	l.begin(ctx, opts)
 
-	c := &l.call
-	for _, n := range state.Kinds {
-		c.kinds.Append(n)
-	}
-	now := time.Now()
+	c, now := &l.call, time.Now()
+	c.timed, l.hasDue = true, !state.Due.IsZero()
 	c.start = readingAt(state.Start, now, now.Sub(epoch))
 	c.since = readingAt(state.Since, now, c.start)
+	c.due = readingAt(state.Due, now, now.Sub(epoch))
 	return l
 }
 
@@ -76,12 +77,17 @@ func readingAt(t, now time.Time, fallback time.Duration) time.Duration {
 	return now.Sub(epoch) - max(-century, min(now.Sub(t), century))
 }
 
-// expired reports whether a resumed call is past MaxElapsed. A negative limit
-// leaves one attempt, here as everywhere.
-func (l *Loop) expired() bool {
-	limit := l.plan().maxElapsed
-	if limit < 0 {
-		return l.call.attempts > 0
+// pickUpGrace is how late a scheduler may be for a retry that fell due in time.
+// Without it, the last attempt, which is due just at MaxElapsed, would never run.
+const pickUpGrace = 5 * time.Second
+
+// pickUp ends a resumed call that is past MaxElapsed. A negative limit leaves one
+// attempt, here as everywhere.
+func (l *Loop) pickUp() {
+	c, limit, now := &l.call, l.settings().maxElapsed, clock()
+	onTime := l.hasDue && c.due-c.since <= limit && now-c.due <= pickUpGrace
+	if limit < 0 && c.attempts > 0 || limit > 0 && now-c.since > limit && !onTime {
+		l.end(ErrMaxElapsed)
 	}
-	return limit > 0 && clock()-l.call.since > limit
+	c.due = now
 }

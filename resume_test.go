@@ -73,7 +73,7 @@ func TestStateIsWhatTheCallHasUsedUp(t *testing.T) {
 		}
 		want := retry.State{Attempts: 3, Last: errOther, Retries: 2, Kinds: []int{1, 2}, Wait: 2 * sec}
 		assert.Equal(t, want, untimed.State())
-		want.Start, want.Since = began, began.Add(2*sec)
+		want.Start, want.Since, want.Due = began, began.Add(2*sec), began.Add(5*sec)
 		assert.Equal(t, want, timed.State())
 		assert.Equal(t, want, resumed.State())
 	})

@@ -7,70 +7,64 @@ import (
 
 // Do calls fn until it succeeds or the options say to stop.
 //
-// A permanent error, or one that [If] rejects, comes back exactly as fn
-// returned it. Every other stop is a *[Error].
+// A permanent error, or one that [If] rejects, comes back as fn returned it, and
+// one under [Stop] without that mark. Every other stop is a *[Error].
+//
+// So that nested calls do not multiply, a call that names no limit, schedule or
+// [AttemptTimeout] also returns as it is an error that an inner call has retried
+// up to its own limit, unless that is marked [Transient].
 func Do(ctx context.Context, fn func(context.Context) error, opts ...Option) error {
-	if eager(opts) || fn == nil || ctx == nil || ctx.Err() != nil {
-		return run(ctx, fn, opts, nil)
-	}
-	if err := fn(ctx); err != nil {
-		return run(ctx, fn, opts, err)
-	}
-	return nil
+	return do(ctx, fn, opts, false)
 }
 
-// run makes a call. failure is the error of its first attempt, or nil if that
-// has yet to be made.
-//
-// Where nothing stands in its way, each entry point makes the first attempt
-// itself. That is all the work of most calls, and a shared helper is too large
-// to inline.
-func run(ctx context.Context, fn func(context.Context) error, opts []Option, failure error) error {
-	if p := readyPlan(opts); p != nil {
-		return drive(ctx, fn, &p.settings, opts, failure)
+// do makes the first attempt before it resolves the options, where they allow.
+// That attempt is all the work of most calls. polling is true for Until.
+func do(ctx context.Context, fn func(context.Context) error, opts []Option, polling bool) (failure error) {
+	if fn == nil || ctx == nil {
+		return invalidCall(ctx)
 	}
+	if !eager(opts) && ctx.Err() == nil {
+		if failure = fn(ctx); failure == nil {
+			return nil
+		}
+	}
+	if s := alreadyResolved(opts); s != nil {
+		return run(ctx, fn, s, opts, polling, failure)
+	}
+	return resolveAndRun(ctx, fn, opts, polling, failure)
+}
+
+// resolveAndRun keeps the settings off the stack of calls that don't need them.
+func resolveAndRun(ctx context.Context, fn func(context.Context) error, opts []Option, polling bool, failure error) error {
 	s, err := resolve(opts)
 	if err != nil {
 		return err
 	}
-	return drive(ctx, fn, &s, opts, failure)
+	return run(ctx, fn, &s, opts, polling, failure)
 }
 
-// drive is run with the options resolved.
-func drive(ctx context.Context, fn func(context.Context) error, s *settings, opts []Option, failure error) error {
-	if fn == nil || ctx == nil {
-		return invalidCall(ctx)
-	}
-	var c call
-	c.begin(s, opts)
+// run makes a call. failure is the error of its first attempt, or nil if that
+// has yet to be made.
+func run(ctx context.Context, fn func(context.Context) error, s *settings, opts []Option, polling bool, failure error) error {
+	c := call{retryExhausted: polling}
+	c.begin(s)
 	if failure != nil {
-		c.count()
+		c.countAttempt()
 	}
-	var v verdict
+	var wait time.Duration
+	var stop error
 	for {
 		if failure != nil {
-			if v = c.decide(ctx, s, opts, failure); v.stop != nil {
+			if wait, stop = c.decide(ctx, s, opts, failure); stop != nil {
 				break
 			}
 		}
-		if v.stop = c.next(ctx, v.wait); v.stop != nil {
+		if stop = c.next(ctx, wait); stop != nil {
 			break
 		}
-		if failure = within(ctx, s.attemptTimeout, fn); failure == nil {
+		if failure = withTimeout(ctx, s.attemptTimeout, fn); failure == nil {
 			break
 		}
 	}
-	err := c.result(v.stop)
-	c.end(ctx, s, opts, err)
-	return err
-}
-
-// within runs one attempt under an AttemptTimeout, which may be zero.
-func within(ctx context.Context, timeout time.Duration, fn func(context.Context) error) error {
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
-	return fn(ctx)
+	return c.finish(ctx, s, opts, stop)
 }

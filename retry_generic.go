@@ -8,16 +8,11 @@ func Retry[T any](ctx context.Context, fn func(context.Context) (T, error), opts
 	if fn == nil {
 		return value, invalidCall(ctx)
 	}
-	if !eager(opts) && ctx != nil && ctx.Err() == nil {
-		if value, err = fn(ctx); err == nil {
-			return
-		}
-	}
-	err = run(ctx, func(ctx context.Context) (err error) {
+	err = Do(ctx, func(ctx context.Context) (err error) {
 		value, err = fn(ctx)
 		return err
-	}, opts, err)
-	return
+	}, opts...)
+	return value, err
 }
 
 // Until polls fn until it returns a value for which done holds. Any other
@@ -27,12 +22,12 @@ func Until[T any](ctx context.Context, fn func(context.Context) (T, error), done
 	if fn == nil || done == nil {
 		return value, invalidCall(ctx)
 	}
-	err = Do(ctx, func(ctx context.Context) (err error) {
+	err = do(ctx, func(ctx context.Context) (err error) {
 		if value, err = fn(ctx); err == nil && !done(value) {
 			return ErrNotDone
 		}
 		return err
-	}, opts...)
+	}, opts, true)
 	return value, err
 }
 
@@ -48,15 +43,10 @@ func Wrap[In, Out any](fn func(context.Context, In) (Out, error), opts ...Option
 		return func(context.Context, In) (out Out, _ error) { return out, invalid }
 	}
 	return func(ctx context.Context, in In) (out Out, err error) {
-		if !policy.eager && ctx != nil && ctx.Err() == nil {
-			if out, err = fn(ctx, in); err == nil {
-				return
-			}
-		}
-		err = drive(ctx, func(ctx context.Context) (err error) {
+		err = policy.Do(ctx, func(ctx context.Context) (err error) {
 			out, err = fn(ctx, in)
 			return err
-		}, &policy.plan.settings, []Option{policy}, err)
-		return
+		})
+		return out, err
 	}
 }

@@ -7,36 +7,56 @@ import (
 	"github.com/retry/retry/internal/delay"
 )
 
-const keySchedule = keyGrowth | keyDelay | keyMaxDelay
-
 // Exponential waits min(max, base·factor^(n−1)) after attempt n, with
 // [FullJitter] unless another jitter is set. The default schedule is
 // Exponential(100ms, 30s).
-func Exponential(base, max time.Duration) Option { return growing(delay.Exponential, base, max) }
+func Exponential(base, max time.Duration) Option {
+	s := settings{named: keySchedule, schedule: delay.Schedule{Growth: delay.Exponential, Base: base, Max: max}}
+	if base <= 0 || base > max {
+		s.invalid = func() error {
+			return invalidf("Exponential(%v, %v): base must be above zero and at most max", base, max)
+		}
+	}
+	return &s
+}
 
 // Linear waits min(max, step·n) after attempt n, with [FullJitter] unless
 // another jitter is set.
-func Linear(step, max time.Duration) Option { return growing(delay.Linear, step, max) }
-
-func growing(g delay.Growth, base, max time.Duration) *setting {
-	return &setting{keys: keySchedule.validIf(0 < base && base <= max), kind: uint8(g), n: int64(base), m: int64(max)}
+func Linear(step, max time.Duration) Option {
+	s := settings{named: keySchedule, schedule: delay.Schedule{Growth: delay.Linear, Base: step, Max: max}}
+	if step <= 0 || step > max {
+		s.invalid = func() error { return invalidf("Linear(%v, %v): step must be above zero and at most max", step, max) }
+	}
+	return &s
 }
 
 // Factor sets how fast an [Exponential] schedule grows. It is at least 1, and
 // 2 by default.
 func Factor(f float64) Option {
-	return &setting{keys: keyFactor.validIf(1 <= f && f <= math.MaxFloat64), f: f}
+	s := settings{named: keyFactor, schedule: delay.Schedule{Factor: f}}
+	if valid := 1 <= f && f <= math.MaxFloat64; !valid {
+		s.invalid = func() error { return invalidf("Factor(%v): it must be finite and at least 1", f) }
+	}
+	return &s
 }
 
 // Fixed waits d after every attempt, with no jitter unless one is set.
 func Fixed(d time.Duration) Option {
-	return &setting{keys: (keyGrowth | keyDelay).validIf(d >= 0), kind: uint8(delay.Fixed), n: int64(d)}
+	s := settings{named: keyGrowth | keyDelay, schedule: delay.Schedule{Growth: delay.Fixed, Base: d}}
+	if d < 0 {
+		s.invalid = func() error { return invalidNegative("Fixed", d) }
+	}
+	return &s
 }
 
 // Backoff waits fn(n) after attempt n, counted from 1, with no jitter unless
 // one is set. A negative result is 0.
 func Backoff(fn func(attempt int) time.Duration) Option {
-	return &function{keys: keyGrowth.validIf(fn != nil), backoff: fn}
+	s := settings{named: keyGrowth, schedule: delay.Schedule{Growth: delay.Custom}, backoff: fn}
+	if fn == nil {
+		s.invalid = func() error { return invalidNil("Backoff(nil)") }
+	}
+	return &s
 }
 
 // scheduled returns the wait after failure n, jitter included. previous is the

@@ -8,27 +8,23 @@ import (
 	"github.com/retry/retry/internal/window"
 )
 
-const (
-	defaultRetries       = 5
-	defaultDelay         = 100 * time.Millisecond
-	defaultMaxDelay      = 30 * time.Second
-	defaultFactor        = 2
-	defaultMaxRetryAfter = 5 * time.Minute
-
-	noCount = -1 // as numbers.retries
-)
-
-// settings is what a list of options comes to, but for its callbacks and name.
-type settings struct {
-	numbers
-	backoff func(int) time.Duration
-	log     func(context.Context, Event)
-	budget  func() *window.Window
+// An Option configures a call or a [Policy]. A *Policy and a *[Budget] are
+// options too, and a nil Option sets nothing.
+//
+// Later options win, except that every [If] and [MaxRetriesIf] applies and
+// every hook runs, in order. An option with a senseless value makes the call
+// fail with [ErrInvalid] before its first attempt.
+type Option interface {
+	isOption()
 }
 
-// numbers is the part of settings that holds no pointer.
-type numbers struct {
-	named          key // what the options set; the rest are defaults
+// settings is one option, with one field set, or what a list of them comes to.
+//
+// Options written at a call stay on its stack only while nothing that a field
+// points to can reach the heap, and the compiler does not tell fields apart.
+// That is why the name and the budget are held as functions.
+type settings struct {
+	named          key // which fields an option has set; the rest are defaults
 	forever        bool
 	retries        int
 	maxElapsed     time.Duration
@@ -37,130 +33,181 @@ type numbers struct {
 	schedule       delay.Schedule
 	jitter         delay.Jitter
 	seed           uint64
+	backoff        func(attempt int) time.Duration
+	name           func() string
+	budget         func() *window.Window
+	log            func(ctx context.Context, e Event, gaveUp bool)
+	invalid        func() error // says what is wrong with a senseless option
+
+	// These add up instead of replacing each other, so resolve leaves them out.
+	// A call reads them from its options, and keepCallbacks stores them.
+	cond         func(error) bool
+	kinds        []errorKind
+	onRetry      func(context.Context, Event)
+	onDone       func(context.Context, Event)
+	onFirstRetry func(context.Context, Event) func()
 }
 
-// resolve applies opts in order and fills in the defaults.
-//
-// It assigns the functions to its own result. Storing them through a pointer
-// would move the caller's closures to the heap.
-func resolve(opts []Option) (s settings, err error) {
-	for _, o := range opts {
-		switch o := o.(type) {
-		case nil, nameOption:
-		case *setting:
-			s.set(o)
-		case *callback:
-			s.named |= o.keys
-		case *function:
-			s.named |= o.keys
-			if o.keys.has(keyLogger) {
-				s.log = o.log
-			} else {
-				s.schedule.Growth, s.backoff = delay.Custom, o.backoff
-			}
-		case *Budget:
-			if o != nil {
-				s.named |= keyBudget.validIf(o.valid())
-				s.budget = o.window
-			}
-		case *Policy:
-			p := o.resolved()
-			s.overlay(&p.numbers)
-			if p.named.has(keyGrowth) {
-				s.backoff = p.backoff
-			}
-			if p.named.has(keyLogger) {
-				s.log = p.log
-			}
-			if p.named.has(keyBudget) {
-				s.budget = p.budget
-			}
-		default:
-			s.named |= keyInvalid
-		}
-		if s.named.has(keyInvalid) {
-			return s, invalidOption(o)
-		}
-	}
-	return s, s.complete()
+func (*settings) isOption() {}
+
+// A key is a set of the things that options can set, a bit for each.
+type key uint32
+
+const (
+	keyRetries key = 1 << iota
+	keyForever
+	keyMaxElapsed
+	keyAttemptTimeout
+	keyMaxRetryAfter
+	keyGrowth
+	keyDelay
+	keyMaxDelay
+	keyFactor
+	keyJitter
+	keySeed
+	keyName
+	keyBudget
+	keyLogger
+	keyIf
+	keyRetriesIf
+	keyOnRetry
+	keyOnDone
+	keyCheckEarly // valid alone, but perhaps not beside other options
+
+	keySchedule = keyGrowth | keyDelay | keyMaxDelay
+	// keyTimed need the time at which the call began.
+	keyTimed = keyForever | keyMaxElapsed | keyBudget | keyOnRetry | keyOnDone
+	// keyEager have work to do even when the first attempt succeeds.
+	keyEager = keyTimed | keyAttemptTimeout | keyCheckEarly
+)
+
+// has reports whether k holds any of keys.
+func (k key) has(keys key) bool { return k&keys != 0 }
+
+const (
+	defaultRetries       = 5
+	defaultDelay         = 100 * time.Millisecond
+	defaultMaxDelay      = 30 * time.Second
+	defaultFactor        = 2
+	defaultMaxRetryAfter = 5 * time.Minute
+
+	noCount = -1 // as settings.retries
+)
+
+// defaults is what no options come to. It names nothing.
+var defaults = settings{
+	retries:       defaultRetries,
+	maxRetryAfter: defaultMaxRetryAfter,
+	schedule:      delay.Schedule{Base: defaultDelay, Max: defaultMaxDelay, Factor: defaultFactor},
 }
 
-// set applies one option.
-func (s *numbers) set(o *setting) {
-	s.named |= o.keys
-	d := time.Duration(o.n)
-	switch o.keys {
-	case keyRetries:
-		s.retries, s.forever = int(o.n), o.kind == forever
-	case keyMaxElapsed:
-		s.maxElapsed = d
-	case keyAttemptTimeout:
-		s.attemptTimeout = d
-	case keyMaxRetryAfter:
-		s.maxRetryAfter = d
-	case keyFactor:
-		s.schedule.Factor = o.f
-	case keyJitter:
-		s.jitter = delay.Jitter{Spread: delay.Spread(o.kind), Fraction: o.f, Added: d}
-	case keySeed:
-		s.seed = uint64(o.n)
+var embeddedOption = settings{invalid: func() error {
+	return invalidf("Option: pass the option itself, not a struct that embeds it")
+}}
+
+// settingsOf returns what o sets. It is a type switch because calling a method
+// of an interface would move every option to the heap.
+func settingsOf(o Option) *settings {
+	switch o := o.(type) {
+	case *settings:
+		return o
+	case *Policy:
+		return o.settings()
+	case *Budget:
+		return o.settings()
+	case nil:
+		return &defaults
 	default:
-		s.setSchedule(o.keys, delay.Growth(o.kind), d, time.Duration(o.m))
+		return &embeddedOption
 	}
 }
 
-// overlay applies what p names.
-func (s *numbers) overlay(p *numbers) {
-	s.named |= p.named
-	if p.named.has(keyRetries) {
-		s.retries, s.forever = p.retries, p.forever
-	}
-	if p.named.has(keyMaxElapsed) {
-		s.maxElapsed = p.maxElapsed
-	}
-	if p.named.has(keyAttemptTimeout) {
-		s.attemptTimeout = p.attemptTimeout
-	}
-	if p.named.has(keyMaxRetryAfter) {
-		s.maxRetryAfter = p.maxRetryAfter
-	}
-	if p.named.has(keyFactor) {
-		s.schedule.Factor = p.schedule.Factor
-	}
-	if p.named.has(keyJitter) {
-		s.jitter = p.jitter
-	}
-	if p.named.has(keySeed) {
-		s.seed = p.seed
-	}
-	s.setSchedule(p.named, p.schedule.Growth, p.schedule.Base, p.schedule.Max)
-}
-
-// setSchedule sets the parts of the schedule that keys names. Where it names
-// one of the delay and the cap, the other gives way.
-func (s *numbers) setSchedule(keys key, growth delay.Growth, base, limit time.Duration) {
-	if keys.has(keyGrowth) {
-		s.schedule.Growth = growth
-	}
-	if keys.has(keyDelay) {
-		s.schedule.Base, s.schedule.Max = base, max(s.schedule.Max, base)
-	}
-	if keys.has(keyMaxDelay) {
-		s.schedule.Base, s.schedule.Max = min(s.schedule.Base, limit), limit
-	}
-}
-
-// complete gives a default to all that no option named, and checks what no
-// single option can.
-func (s *numbers) complete() error {
-	if !s.named.has(keyRetries) {
-		s.retries = defaultRetries
-		if s.maxElapsed != 0 {
-			s.retries = noCount
+// eager reports whether opts must be resolved before the first attempt. For
+// most calls they need not be, and one that succeeds never reads them again.
+func eager(opts []Option) bool {
+	for _, o := range opts {
+		if s := settingsOf(o); s.named.has(keyEager) || s.invalid != nil {
+			return true
 		}
 	}
-	if !s.named.has(keyMaxRetryAfter) && s.maxElapsed == 0 {
-		s.maxRetryAfter = defaultMaxRetryAfter
+	return false
+}
+
+// alreadyResolved returns the settings of no options or of a lone policy, and
+// otherwise nil.
+func alreadyResolved(opts []Option) *settings {
+	if len(opts) == 0 {
+		return &defaults
+	}
+	if p, ok := opts[0].(*Policy); ok && len(opts) == 1 {
+		return p.settings()
+	}
+	return nil
+}
+
+// resolve applies opts in order over the defaults. It returns a value because
+// storing functions through a pointer would move callers' closures to the heap.
+func resolve(opts []Option) (s settings, err error) {
+	s = defaults
+	for _, option := range opts {
+		o := settingsOf(option)
+		if o.invalid != nil {
+			return s, o.invalid()
+		}
+		if o.named.has(keyRetries) {
+			s.retries, s.forever = o.retries, o.forever
+		}
+		if o.named.has(keyMaxElapsed) {
+			s.maxElapsed = o.maxElapsed
+		}
+		if o.named.has(keyAttemptTimeout) {
+			s.attemptTimeout = o.attemptTimeout
+		}
+		if o.named.has(keyMaxRetryAfter) {
+			s.maxRetryAfter = o.maxRetryAfter
+		}
+		if o.named.has(keyGrowth) {
+			s.schedule.Growth, s.backoff = o.schedule.Growth, o.backoff
+		}
+		// Setting the delay or the cap adjusts the other, so that delay ≤ cap.
+		if o.named.has(keyDelay) {
+			s.schedule.Base, s.schedule.Max = o.schedule.Base, max(s.schedule.Max, o.schedule.Base)
+		}
+		if o.named.has(keyMaxDelay) {
+			s.schedule.Base, s.schedule.Max = min(s.schedule.Base, o.schedule.Max), o.schedule.Max
+		}
+		if o.named.has(keyFactor) {
+			s.schedule.Factor = o.schedule.Factor
+		}
+		if o.named.has(keyJitter) {
+			s.jitter = o.jitter
+		}
+		if o.named.has(keySeed) {
+			s.seed = o.seed
+		}
+		if o.named.has(keyName) {
+			s.name = o.name
+		}
+		if o.named.has(keyBudget) {
+			s.budget = o.budget
+		}
+		if o.named.has(keyLogger) {
+			s.log = o.log
+		}
+		s.named |= o.named
+	}
+	err = s.complete()
+	return s, err
+}
+
+// complete sets the defaults that depend on other settings, and checks what no
+// single option can.
+func (s *settings) complete() error {
+	if s.maxElapsed != 0 && !s.named.has(keyRetries) {
+		s.retries = noCount
+	}
+	if s.maxElapsed != 0 && !s.named.has(keyMaxRetryAfter) {
+		s.maxRetryAfter = 0
 	}
 	if !s.named.has(keyMaxDelay) {
 		s.schedule.Max = max(defaultMaxDelay, s.schedule.Base)
@@ -168,11 +215,27 @@ func (s *numbers) complete() error {
 	if !s.named.has(keyDelay) {
 		s.schedule.Base = min(defaultDelay, s.schedule.Max)
 	}
-	if !s.named.has(keyFactor) {
-		s.schedule.Factor = defaultFactor
-	}
 	if s.schedule.Base == 0 && s.schedule.Grows() {
 		return invalidf("delay 0s: it must be above zero, unless backoff is fixed")
 	}
 	return nil
 }
+
+// keepCallbacks stores the conditions and hooks of opts in s, for settings that
+// outlive their options. It allocates only where there are two of a kind.
+func (s *settings) keepCallbacks(opts []Option) {
+	if !s.named.has(keyIf | keyRetriesIf | keyOnRetry | keyOnDone) {
+		return
+	}
+	for _, option := range opts {
+		o := settingsOf(option)
+		s.cond = bothConditions(s.cond, o.cond)
+		s.kinds = bothKinds(s.kinds, o.kinds)
+		s.onRetry = bothHooks(s.onRetry, o.onRetry)
+		s.onDone = bothHooks(s.onDone, o.onDone)
+		s.onFirstRetry = bothFirstRetryHooks(s.onFirstRetry, o.onFirstRetry)
+	}
+}
+
+// namesLimit reports whether an option has set a count or a time.
+func (s *settings) namesLimit() bool { return s.named.has(keyRetries) || s.maxElapsed != 0 }

@@ -2,6 +2,7 @@ package retry
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func ParsePolicy(text string) (*Policy, error) {
 // text that [ParsePolicy] reads back. Conditions, hooks, [Logger], [Seed],
 // [Backoff] and a [Budget] have none.
 func (p *Policy) String() string {
-	s := &p.resolved().numbers
+	s := p.settings()
 	named := s.named
 	if s.schedule.Growth == delay.Custom {
 		named &^= keySchedule
@@ -56,8 +57,8 @@ func (p *Policy) String() string {
 			words = append(words, k.name+"="+k.format(s))
 		}
 	}
-	if name, ok := nameOf([]Option{p}); ok {
-		words = append(words, "name="+pairs.Quote(name))
+	if named.has(keyName) {
+		words = append(words, "name="+pairs.Quote(s.name()))
 	}
 	return strings.Join(words, " ")
 }
@@ -89,7 +90,7 @@ func (p *Policy) lay(list []pairs.Pair) error {
 	}
 	opts := []Option{p}
 	var seen []string
-	var schedule setting // backoff, delay and max-delay act together, in any order
+	var schedule settings // backoff, delay and max-delay act together, in any order
 	for _, pair := range list {
 		name, option, err := parsePair(pair)
 		if err != nil {
@@ -99,8 +100,12 @@ func (p *Policy) lay(list []pairs.Pair) error {
 			return invalidText("%s is given twice", name)
 		}
 		seen = append(seen, name)
-		if part, ok := option.(*setting); ok && part.keys.has(keySchedule) {
-			schedule = setting{keys: schedule.keys | part.keys, kind: schedule.kind | part.kind, n: schedule.n | part.n, m: schedule.m | part.m}
+		if part := settingsOf(option); part.named.has(keySchedule) {
+			// Each part sets one field, and leaves the others zero.
+			schedule.named |= part.named
+			schedule.schedule.Growth += part.schedule.Growth
+			schedule.schedule.Base += part.schedule.Base
+			schedule.schedule.Max += part.schedule.Max
 		} else {
 			opts = append(opts, option)
 		}
@@ -118,11 +123,11 @@ func (p *Policy) lay(list []pairs.Pair) error {
 
 // checkSchedule refuses the schedule of some text if it contradicts itself, or
 // would have no effect on p.
-func (p *Policy) checkSchedule(o *setting) error {
+func (p *Policy) checkSchedule(o *settings) error {
 	switch {
-	case o.keys.has(keyDelay) && o.keys.has(keyMaxDelay) && o.m < o.n:
-		return invalidText("max-delay=%v is below delay=%v", time.Duration(o.m), time.Duration(o.n))
-	case o.keys != 0 && !o.keys.has(keyGrowth) && p.resolved().schedule.Growth == delay.Custom:
+	case o.named.has(keyDelay) && o.named.has(keyMaxDelay) && o.schedule.Max < o.schedule.Base:
+		return invalidText("max-delay=%v is below delay=%v", o.schedule.Max, o.schedule.Base)
+	case o.named != 0 && !o.named.has(keyGrowth) && p.settings().schedule.Growth == delay.Custom:
 		return invalidText("delay and max-delay cannot change a Backoff function; name a backoff too")
 	}
 	return nil
@@ -134,6 +139,9 @@ var plainKey = strings.NewReplacer("-", "", "_", "", " ", "")
 // parsePair returns the proper name of a pair's key, and its option.
 func parsePair(pair pairs.Pair) (string, Option, error) {
 	given := plainKey.Replace(strings.ToLower(pair.Key))
+	if given == "maxretries" { // the option's name
+		given = "retries"
+	}
 	if given == "name" {
 		return given, Name(pair.Value), nil
 	}
@@ -141,8 +149,8 @@ func parsePair(pair pairs.Pair) (string, Option, error) {
 		if plainKey.Replace(k.name) != given {
 			continue
 		}
-		o, ok := k.parse(strings.ToLower(strings.TrimSpace(pair.Value))).(*setting)
-		if !ok || o.keys.has(keyInvalid) {
+		o := k.parse(strings.ToLower(strings.TrimSpace(pair.Value)))
+		if o == nil || settingsOf(o).invalid != nil {
 			return "", nil, invalidText("%s=%.24q: want %s", k.name, pair.Value, k.accepts)
 		}
 		return k.name, o, nil
@@ -153,3 +161,125 @@ func parsePair(pair pairs.Pair) (string, Option, error) {
 	}
 	return "", nil, invalidText("unknown key %.24q: want %s or name", pair.Key, strings.Join(names, ", "))
 }
+
+// A textKey is one key of policy text.
+type textKey struct {
+	name    string
+	accepts string
+	key     key
+	// parse returns the option for a value in lower case, or nil. The option
+	// itself knows whether the value is in range.
+	parse  func(value string) Option
+	format func(s *settings) string
+}
+
+const acceptsDuration = "a duration with a unit, such as 200ms or 2m"
+
+// textKeys are in the order that String writes them. The key "name" is apart:
+// it takes any value, in its own case.
+var textKeys = [...]textKey{
+	{"retries", "a whole number from 0, or forever", keyRetries, parseRetries, formatRetries},
+	{"backoff", "exponential, linear or fixed", keyGrowth, parseGrowth,
+		func(s *settings) string { return growthNames[s.schedule.Growth] }},
+	{"delay", acceptsDuration + ", not negative", keyDelay, durationFor(delayOption),
+		func(s *settings) string { return s.schedule.Base.String() }},
+	{"max-delay", acceptsDuration + ", above zero", keyMaxDelay, durationFor(maxDelayOption),
+		func(s *settings) string { return s.schedule.Max.String() }},
+	{"factor", "a number from 1, such as 1.5", keyFactor, parseFactor,
+		func(s *settings) string { return formatFloat(s.schedule.Factor) }},
+	{"jitter", "none, full, decorrelated, a fraction such as 0.5 or 50%, or a duration with a unit", keyJitter, parseJitter, formatJitter},
+	{"max-elapsed", acceptsDuration, keyMaxElapsed, durationFor(MaxElapsed),
+		func(s *settings) string { return s.maxElapsed.String() }},
+	{"attempt-timeout", acceptsDuration + ", not negative", keyAttemptTimeout, durationFor(AttemptTimeout),
+		func(s *settings) string { return s.attemptTimeout.String() }},
+	{"max-retry-after", acceptsDuration + ", not negative", keyMaxRetryAfter, durationFor(MaxRetryAfter),
+		func(s *settings) string { return s.maxRetryAfter.String() }},
+}
+
+var (
+	growthNames = []string{delay.Exponential: "exponential", delay.Linear: "linear", delay.Fixed: "fixed"}
+	spreadNames = []string{delay.None: "none", delay.Full: "full", delay.Decorrelated: "decorrelated"}
+)
+
+func parseRetries(value string) Option {
+	if value == "forever" {
+		return Forever()
+	}
+	if n, err := strconv.Atoi(strings.TrimSuffix(value, ".0")); err == nil { // some JSON writers have only floats
+		return MaxRetries(n)
+	}
+	return nil
+}
+
+func formatRetries(s *settings) string {
+	if s.forever {
+		return "forever"
+	}
+	return strconv.Itoa(s.retries)
+}
+
+func parseGrowth(value string) Option {
+	if i := slices.Index(growthNames, value); i >= 0 {
+		return &settings{named: keyGrowth, schedule: delay.Schedule{Growth: delay.Growth(i)}}
+	}
+	return nil
+}
+
+func delayOption(d time.Duration) Option {
+	if d < 0 {
+		return nil
+	}
+	return &settings{named: keyDelay, schedule: delay.Schedule{Base: d}}
+}
+
+func maxDelayOption(d time.Duration) Option {
+	if d <= 0 {
+		return nil
+	}
+	return &settings{named: keyMaxDelay, schedule: delay.Schedule{Max: d}}
+}
+
+func durationFor(option func(time.Duration) Option) func(string) Option {
+	return func(value string) Option {
+		if d, err := time.ParseDuration(value); err == nil {
+			return option(d)
+		}
+		return nil
+	}
+}
+
+func parseFactor(value string) Option {
+	if f, err := strconv.ParseFloat(value, 64); err == nil {
+		return Factor(f)
+	}
+	return nil
+}
+
+func parseJitter(value string) Option {
+	if i := slices.Index(spreadNames, value); i > 0 && value != "" {
+		return jitterOption(delay.Spread(i))
+	}
+	number, percent := strings.CutSuffix(value, "%")
+	f, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	switch {
+	case err != nil:
+		return durationFor(AddedJitter)(value)
+	case percent:
+		return Jitter(f / 100)
+	default:
+		return Jitter(f)
+	}
+}
+
+func formatJitter(s *settings) string {
+	switch s.jitter.Spread {
+	case delay.Fraction:
+		return formatFloat(s.jitter.Fraction)
+	case delay.Added:
+		return s.jitter.Added.String()
+	default:
+		return spreadNames[s.jitter.Spread]
+	}
+}
+
+func formatFloat(f float64) string { return strconv.FormatFloat(f, 'g', -1, 64) }

@@ -1,6 +1,6 @@
 //go:build !windows
 
-package retry
+package neterr
 
 import "syscall"
 
