@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/retry/retry/internal/pairs"
@@ -33,14 +34,14 @@ func (p Policy) IsZero() bool { return p.String() == "" }
 // unchanged.
 //
 // Only decoding changes a policy, so do it before p is shared.
-func (p *Policy) UnmarshalText(text []byte) error { return p.layText(string(text)) }
+func (p *Policy) UnmarshalText(text []byte) error { return p.applyText(string(text)) }
 
 // UnmarshalJSON is [Policy.UnmarshalText] for a JSON string, or an object with
 // the same keys. Null sets nothing.
 func (p *Policy) UnmarshalJSON(data []byte) error {
 	var text string
 	if json.Unmarshal(data, &text) == nil {
-		return p.layText(text)
+		return p.applyText(text)
 	}
 	if err := checkTextSize(len(data)); err != nil {
 		return err
@@ -58,14 +59,14 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 		token, _ = decoder.Token()
 		switch value := token.(type) {
 		case string:
-			list = append(list, pairs.Pair{Key: name, Value: value})
+			list = append(list, pairs.Pair{Key: name, Value: strings.TrimSpace(value)})
 		case json.Number:
 			list = append(list, pairs.Pair{Key: name, Value: value.String()})
 		default:
 			return notScalar(name)
 		}
 	}
-	return p.lay(list)
+	return p.apply(list)
 }
 
 // UnmarshalYAML is [Policy.UnmarshalText] for a YAML string, or a map with the
@@ -73,7 +74,7 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 func (p *Policy) UnmarshalYAML(unmarshal func(any) error) error {
 	var text string
 	if unmarshal(&text) == nil {
-		return p.layText(text)
+		return p.applyText(text)
 	}
 	var values map[string]*string
 	if err := unmarshal(&values); err != nil {
@@ -93,9 +94,9 @@ func (p *Policy) UnmarshalYAML(unmarshal func(any) error) error {
 func (p *Policy) UnmarshalTOML(decoded any) error {
 	switch decoded := decoded.(type) {
 	case nil:
-		return p.layText("")
+		return p.applyText("")
 	case string:
-		return p.layText(decoded)
+		return p.applyText(decoded)
 	case map[string]any:
 		return applyMap(p, decoded, func(value any) (string, bool) {
 			switch value := value.(type) {
@@ -120,13 +121,13 @@ func applyMap[V any](p *Policy, values map[string]V, textOf func(V) (string, boo
 		if !ok {
 			return notScalar(key)
 		}
-		list = append(list, pairs.Pair{Key: key, Value: text})
+		list = append(list, pairs.Pair{Key: key, Value: strings.TrimSpace(text)})
 		size += len(key) + len(text)
 	}
 	if err := checkTextSize(size); err != nil {
 		return err
 	}
-	return p.lay(list)
+	return p.apply(list)
 }
 
 func notScalar(key string) error {

@@ -49,7 +49,7 @@ func TestJSONTakesAStringOrAnObject(t *testing.T) {
 		`"retries=3, delay=1s"`:         "retries=3 delay=1s jitter=none",
 		`{"retries": 3, "delay": "1s"}`: "retries=3 delay=1s jitter=none",
 		"{\r\n\t\"Retries\" : \"FOREVER\",\r\n\t\"maxDelay\": \" 1S \"\r\n}": "retries=forever max-delay=1s jitter=none",
-		`{"jitter": 0.5, "factor": 1.5, "name": "Pay now"}`:                  `factor=1.5 jitter=0.5 name="Pay now"`,
+		`{"jitter": 0.5, "factor": 1.5, "name":" Pay now"}`:                  `factor=1.5 jitter=0.5 name="Pay now"`,
 		`{"retries": 3.0}`:   "retries=3 jitter=none",
 		`{"jitter": "50 %"}`: "jitter=0.5",
 		`{}`:                 "jitter=none",
@@ -122,7 +122,7 @@ func TestTextThatCouldNotBeReadBackIsNotSaved(t *testing.T) {
 
 func TestADecodedMapActsAsText(t *testing.T) {
 	p := retry.MustPolicy(retry.NoJitter())
-	require.NoError(t, p.UnmarshalTOML(map[string]any{"retries": 1e6, "factor": 2, "delay": time.Second, "name": "Pay"}))
+	require.NoError(t, p.UnmarshalTOML(map[string]any{"retries": 1e6, "factor": 2, "delay": time.Second, "name": "Pay "}))
 	require.NoError(t, p.UnmarshalTOML("max-delay=5s"))
 	require.NoError(t, p.UnmarshalTOML(nil))
 	assert.ErrorContains(t, p.UnmarshalTOML(map[string]any{"retries": 1, "jitter": true}), `"jitter": want a string or a number`)

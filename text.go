@@ -19,7 +19,7 @@ const maxText = 4 << 10
 //
 // The keys are:
 //
-//	retries          a number, or forever
+//	retries          a number, or forever; also written max-retries
 //	backoff          exponential, linear or fixed
 //	jitter           none, full, decorrelated, a fraction (0.5, 50%), or a duration to add
 //	factor           a number
@@ -27,16 +27,18 @@ const maxText = 4 << 10
 //	delay, max-delay, max-elapsed, attempt-timeout, max-retry-after
 //	                 durations, with a unit
 //
-// Each key acts as its option does, and leaves the other settings. A delay above
-// a cap that the text does not name raises the cap, and the reverse lowers the
-// delay.
+// Each key acts as its option does, and leaves the other settings. If the text
+// names only one of delay and max-delay, the other is adjusted so that
+// delay ≤ max-delay.
 //
-// Letter case (but for a name's), _ for -, and spaces around = make no
-// difference. Spaces, commas, semicolons or line ends go between pairs. An
-// unknown or repeated key, a wrong value and text over 4 KiB give [ErrInvalid].
+// Letter case (except in a name), _ for -, and spaces around = or before a unit
+// make no difference. Spaces, commas, semicolons or line ends go between pairs.
+// A comment runs from # or // to the end of the line, and so does a line that
+// begins with a semicolon. An unknown or repeated key, a wrong value and text over
+// 4 KiB give [ErrInvalid].
 func ParsePolicy(text string) (*Policy, error) {
 	p := new(Policy)
-	if err := p.layText(text); err != nil {
+	if err := p.applyText(text); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -72,7 +74,7 @@ func checkTextSize(size int) error {
 	return nil
 }
 
-func (p *Policy) layText(text string) error {
+func (p *Policy) applyText(text string) error {
 	if err := checkTextSize(len(text)); err != nil {
 		return err
 	}
@@ -80,11 +82,11 @@ func (p *Policy) layText(text string) error {
 	if err != nil {
 		return invalidText("%w", err)
 	}
-	return p.lay(list)
+	return p.apply(list)
 }
 
-// lay lays pairs over p, or leaves p as it was.
-func (p *Policy) lay(list []pairs.Pair) error {
+// apply updates p from the pairs. After an error p is unchanged.
+func (p *Policy) apply(list []pairs.Pair) error {
 	if p == nil {
 		return invalidNil("*Policy to decode into")
 	}
@@ -113,16 +115,16 @@ func (p *Policy) lay(list []pairs.Pair) error {
 	if err := p.checkSchedule(&schedule); err != nil {
 		return err
 	}
-	laid, err := NewPolicy(append(opts, &schedule)...)
+	updated, err := NewPolicy(append(opts, &schedule)...)
 	if err != nil {
 		return err
 	}
-	*p = *laid
+	*p = *updated
 	return nil
 }
 
-// checkSchedule refuses the schedule of some text if it contradicts itself, or
-// would have no effect on p.
+// checkSchedule refuses the schedule o, read from text, if it contradicts itself
+// or would have no effect on p.
 func (p *Policy) checkSchedule(o *settings) error {
 	switch {
 	case o.named.has(keyDelay) && o.named.has(keyMaxDelay) && o.schedule.Max < o.schedule.Base:
@@ -135,6 +137,20 @@ func (p *Policy) checkSchedule(o *settings) error {
 
 // plainKey drops what people put between the words of a key.
 var plainKey = strings.NewReplacer("-", "", "_", "", " ", "")
+
+// plainValue returns value in lower case, and without the spaces between numbers
+// and their units. A space between two numbers stays, so that "1 5s" is not 15s.
+func plainValue(value string) string {
+	isNumeral := func(c byte) bool { return c == '.' || '0' <= c && c <= '9' }
+	plain := ""
+	for word := range strings.FieldsSeq(strings.ToLower(value)) {
+		if plain != "" && isNumeral(plain[len(plain)-1]) == isNumeral(word[0]) {
+			plain += " "
+		}
+		plain += word
+	}
+	return plain
+}
 
 // parsePair returns the proper name of a pair's key, and its option.
 func parsePair(pair pairs.Pair) (string, Option, error) {
@@ -149,7 +165,7 @@ func parsePair(pair pairs.Pair) (string, Option, error) {
 		if plainKey.Replace(k.name) != given {
 			continue
 		}
-		o := k.parse(strings.ToLower(strings.TrimSpace(pair.Value)))
+		o := k.parse(plainValue(pair.Value))
 		if o == nil || settingsOf(o).invalid != nil {
 			return "", nil, invalidText("%s=%.24q: want %s", k.name, pair.Value, k.accepts)
 		}
@@ -167,7 +183,7 @@ type textKey struct {
 	name    string
 	accepts string
 	key     key
-	// parse returns the option for a value in lower case, or nil. The option
+	// parse returns the option for a plain value, or nil. The option
 	// itself knows whether the value is in range.
 	parse  func(value string) Option
 	format func(s *settings) string
@@ -175,8 +191,8 @@ type textKey struct {
 
 const acceptsDuration = "a duration with a unit, such as 200ms or 2m"
 
-// textKeys are in the order that String writes them. The key "name" is apart:
-// it takes any value, in its own case.
+// textKeys are in the order that String writes them. The key "name" is not among
+// them, because it takes any value and keeps its letter case.
 var textKeys = [...]textKey{
 	{"retries", "a whole number from 0, or forever", keyRetries, parseRetries, formatRetries},
 	{"backoff", "exponential, linear or fixed", keyGrowth, parseGrowth,
@@ -260,7 +276,7 @@ func parseJitter(value string) Option {
 		return jitterOption(delay.Spread(i))
 	}
 	number, percent := strings.CutSuffix(value, "%")
-	f, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	f, err := strconv.ParseFloat(number, 64)
 	switch {
 	case err != nil:
 		return durationFor(AddedJitter)(value)

@@ -38,6 +38,7 @@ func TestEachKeyActsAsItsOption(t *testing.T) {
 		"jitter=full":                               retry.FullJitter(),
 		"jitter=decorrelated":                       retry.DecorrelatedJitter(),
 		"jitter=0.5":                                retry.Jitter(0.5),
+		"jitter=10 %":                               retry.Jitter(0.1),
 		"jitter=25%":                                retry.Jitter(0.25),
 		"jitter=50ms":                               retry.AddedJitter(50 * time.Millisecond),
 		"max-elapsed=1s":                            retry.MaxElapsed(time.Second),
@@ -92,6 +93,9 @@ func TestTextAsPeopleTypeItReadsAsCleanText(t *testing.T) {
 		"old Mac":     strings.ReplaceAll(cleanText, " ", "\r"),
 		"no-break":    strings.ReplaceAll(cleanText, " ", "\u00a0"),
 		"quoted":      strings.NewReplacer("200ms", `"200ms"`, "Pay", "'Pay'").Replace(cleanText),
+		"units":       strings.NewReplacer("200ms", "200 ms", "10s", "10\u00a0S", "2m0s", "1 m 60 s").Replace(cleanText),
+		"max-retries": "Max_" + cleanText,
+		"comments":    "; delay=1h\n# tuned\n" + strings.ReplaceAll(cleanText, " ", " # was 1\n  ;factor=9\n") + " // end",
 		"at 4 KiB":    cleanText + strings.Repeat(" ", 4096-len(cleanText)),
 	} {
 		assert.Equal(t, cleanText, parsed(t, text).String(), name)
@@ -109,6 +113,13 @@ var wrongTexts = map[string]string{
 	"retries=1,000":                `"000", after the value of "retries", is not key=value`,
 	"factor=1,5":                   `"5", after the value of "factor", is not key=value`,
 	"delay=200":                    `delay="200": want a duration with a unit`,
+	"delay=1 5s":                   `delay="1 5s": want a duration`,
+	"delay=1 .5s":                  "want a duration",
+	"delay=1 m s":                  "want a duration",
+	"delay=2 days":                 `delay="2 days": want a duration with a unit, such as 200ms`,
+	"retries=1 000":                "want a whole number",
+	"retries=1 max-retries=2":      "retries is given twice",
+	"name=Pay now":                 "needs quotes",
 	"delay=-1s":                    "not negative",
 	"delay=0s":                     "delay 0s: it must be above zero, unless backoff is fixed",
 	"max-delay=0s":                 "above zero",
@@ -235,4 +246,16 @@ func requireSameSettings(t require.TestingT, want, got *retry.Policy) {
 		return name
 	}
 	require.Equal(t, nameIn(want), nameIn(got))
+}
+
+// Programs have stored what String wrote, so this text must never read otherwise.
+func TestTextThatAnEarlierReleaseWroteReadsTheSame(t *testing.T) {
+	for _, text := range []string{
+		"retries=forever backoff=linear delay=1.5µs max-delay=2562047h47m16.854775807s factor=1e+21 jitter=5e-324",
+		"retries=0 backoff=fixed delay=0s jitter=1m30s max-elapsed=-1ns attempt-timeout=0s max-retry-after=1h0m0s name=1",
+		"jitter=0 name=#1", "name=//host", "name=#", "name=a#b", "name=ms", "name=“Pay”", "name=it's",
+		`name=""`, `name=" Pay "`, `name="a # b"`, `name="a\n;b"`, `name="200 ms"`, `name="'a'"`, `name="\xff"`,
+	} {
+		assert.Equal(t, text, parsed(t, text).String())
+	}
 }

@@ -30,8 +30,7 @@ func Split(text string) ([]Pair, error) {
 		case key == "":
 			return nil, fmt.Errorf("no key before %.24q", text)
 		case !ok && len(pairs) > 0:
-			// Most often a value was broken up, as in "1,5".
-			return nil, fmt.Errorf("%.24q, after the value of %.24q, is not key=value", key, pairs[len(pairs)-1].Key)
+			return nil, fmt.Errorf("%.24q, after the value of %.24q, is not key=value (a value with spaces or commas needs quotes)", key, pairs[len(pairs)-1].Key)
 		case !ok:
 			return nil, fmt.Errorf("%.24q is not key=value", key)
 		}

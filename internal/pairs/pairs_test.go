@@ -50,7 +50,7 @@ func TestANumberKeepsTheUnitsOnItsLine(t *testing.T) {
 		split(t, "a=200 ms b = 1 m 30s, c=50\u00a0% # half\nd=-.5 s "))
 	for _, text := range []string{"a=200\nms", "a=200, ms", "a=full ms", `a="200" ms`} {
 		_, err := pairs.Split(text)
-		assert.EqualError(t, err, `"ms", after the value of "a", is not key=value`, text)
+		assert.ErrorContains(t, err, `"ms", after the value of "a", is not key=value (a value with spaces or commas needs quotes)`, text)
 	}
 }
 
