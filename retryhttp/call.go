@@ -55,7 +55,12 @@ func (c *call) run(loop *retry.Loop) (*http.Response, error) {
 		if !ok {
 			return nil, loop.Err()
 		}
-		o := c.attempt(n, loop.AttemptTimeout())
+		var o outcome
+		if c.rest != nil {
+			o = c.rest.attempt(c, n, loop.AttemptTimeout())
+		} else {
+			o = c.attempt(n, loop.AttemptTimeout())
+		}
 		if o.err == nil {
 			return o.resp, nil
 		}
@@ -105,6 +110,7 @@ func (c *call) attempt(n int, timeout time.Duration) outcome {
 		return c.judgeError(err, c.watch.nothingSent())
 	}
 
+	c.t.limitStalls(resp)
 	keyUsed := c.key != "" && (c.reached || c.watch.replayed())
 	// Check sees what was sent. The caller, and the next hop of a redirect, see
 	// the caller's request.

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -30,4 +31,12 @@ func parseOffset(text string) int64 {
 		return -1
 	}
 	return int64(n)
+}
+
+// rangeHeader returns the value of a Range header that asks for s.
+func (s span) rangeHeader() string {
+	if s.end == s.size {
+		return fmt.Sprintf("bytes=%d-", s.start)
+	}
+	return fmt.Sprintf("bytes=%d-%d", s.start, s.end-1)
 }

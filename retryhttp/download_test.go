@@ -81,11 +81,19 @@ func raw(status int, body string, headers ...string) http.HandlerFunc {
 }
 
 func TestADownloadResumesAndProgressResetsTheCount(t *testing.T) {
-	for name, v := range map[string]version{"ETag": tagged, "Last-Modified": {text: content, modified: longAgo}} {
+	for name, c := range map[string]struct {
+		file     version
+		requests int
+	}{
+		"ETag":                    {tagged, 10},
+		"ETag and date":           {version{content, `"v1"`, longAgo}, 10},
+		"ETag without quotes":     {version{content, "0x8D4BCC2E4835CD0", longAgo}, 10},
+		"date, so ranges overlap": {version{text: content, modified: longAgo}, 14},
+	} {
 		t.Run(name, func(t *testing.T) {
-			eachSetup(t, cutEvery(1000, v), func(t *testing.T, s *server) {
+			eachSetup(t, cutEvery(1000, c.file), func(t *testing.T, s *server) {
 				s.get(t).requireIs(t, 200, content)
-				require.Equal(t, 10, s.received())
+				require.Equal(t, c.requests, s.received())
 			})
 		})
 	}
@@ -225,7 +233,8 @@ func TestWhatCannotBeProvedIsNotAskedFor(t *testing.T) {
 		"no validator":        version{text: content},
 		"weak ETag":           version{text: content, etag: `W/"v1"`},
 		"weak ETag and date":  version{text: content, etag: `W/"v1"`, modified: longAgo},
-		"unquoted ETag":       version{text: content, etag: "v1"},
+		"weak, no quotes":     version{text: content, etag: "W/v1"},
+		"empty ETag":          version{text: content, etag: `""`},
 		"just modified":       raw(200, content, "Content-Length", "10000", "Last-Modified", recent.UTC().Format(http.TimeFormat), "Date", recent.UTC().Format(http.TimeFormat)),
 		"malformed date":      raw(200, content, "Content-Length", "10000", "Last-Modified", "yesterday"),
 		"unknown length":      raw(200, content, "Etag", `"v1"`),

@@ -93,6 +93,7 @@ func TestALargeUploadIsRepeatedInLittleMemory(t *testing.T) {
 
 func TestALargeDownloadCutFiftyTimesArrivesInLittleMemory(t *testing.T) {
 	path, sum := largeFile(t)
+	require.NoError(t, os.Chtimes(path, longAgo, longAgo))
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		s := p.serve(t, cutEvery(*largeSize/51+1, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Etag", `"large"`)

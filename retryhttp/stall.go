@@ -15,7 +15,7 @@ var errStalled = showTimeout(fmt.Errorf("retryhttp: the response's body stalled:
 // read would be slow, so a read only notes when it began, and the timer checks
 // that when it fires. One goroutine calls begin and end.
 type stallTimer struct {
-	limit time.Duration
+	limit atomic.Int64 // a time.Duration
 	epoch time.Time
 	timer *time.Timer
 	state atomic.Int64 // when the read under way began, counted from epoch, or one of these:
@@ -29,7 +29,8 @@ const (
 
 // start starts the timer. fired runs when it fires, and must call expired.
 func (s *stallTimer) start(limit time.Duration, fired func()) {
-	s.limit, s.epoch = limit, time.Now()
+	s.epoch = time.Now()
+	s.limit.Store(int64(limit))
 	s.state.Store(betweenReads)
 	s.timer = time.AfterFunc(limit, fired)
 }
@@ -37,7 +38,7 @@ func (s *stallTimer) start(limit time.Duration, fired func()) {
 // begin notes that a read begins.
 func (s *stallTimer) begin() {
 	if s.state.Swap(int64(max(0, time.Since(s.epoch)))) == timerOff {
-		s.timer.Reset(s.limit)
+		s.timer.Reset(time.Duration(s.limit.Load()))
 	}
 }
 
@@ -61,8 +62,8 @@ func (s *stallTimer) expired() bool {
 			}
 			continue
 		}
-		if taken := time.Since(s.epoch) - time.Duration(began); taken < s.limit {
-			s.timer.Reset(s.limit - taken)
+		if left := s.limit.Load() - (int64(time.Since(s.epoch)) - began); left > 0 {
+			s.timer.Reset(time.Duration(left))
 			return false
 		}
 		if s.state.CompareAndSwap(began, readStalled) {
@@ -71,7 +72,18 @@ func (s *stallTimer) expired() bool {
 	}
 }
 
-func (s *stallTimer) stop() { s.timer.Stop() }
+// double doubles the limit, unless that would overflow.
+func (s *stallTimer) double() {
+	limit := s.limit.Load()
+	s.limit.Store(max(limit, 2*limit))
+}
+
+// stop stops the timer, if it was started.
+func (s *stallTimer) stop() {
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+}
 
 // limitStalls applies a positive StallTimeout to resp's body.
 func (t *Transport) limitStalls(resp *http.Response) {

@@ -75,7 +75,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := c.run(loop)
 	if err == nil {
 		_, _ = loop.Decide(nil)
-		makeResumable(t, req, resp)
+		c.resumable(resp, loop.AttemptTimeout())
 		c.guard(resp)
 		return resp, nil
 	}

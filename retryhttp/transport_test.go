@@ -446,7 +446,7 @@ func TestASuccessAllocatesLittle(t *testing.T) {
 		want         float64
 	}{
 		{"GET", "GET", nil, 0},
-		{"resumable GET", "GET", header("Etag", `"a"`), 1},
+		{"resumable GET", "GET", header("Etag", `"a"`), 3}, // the body, and its stall timer
 		{"PUT", "PUT", nil, 0},
 		{"POST", "POST", nil, 3},
 	} {

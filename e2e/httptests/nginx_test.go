@@ -98,3 +98,78 @@ func TestADownloadFromNginxIsNeverSpliced(t *testing.T) {
 		})
 	}
 }
+
+// readFromNginx requests a file through a proxy that cuts every response, and
+// runs between before it reads the body.
+func readFromNginx(t *testing.T, nginx *servers.NginxServer, path string, between func(http.Header)) ([]byte, error) {
+	resp, err := newClient(t).Get("http://" + proxy(t, nginx.Addr, cutAfter("downstream", 100_000)) + path)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	require.Equal(t, http.StatusOK, resp.StatusCode)
+	between(resp.Header)
+	return io.ReadAll(resp.Body)
+}
+
+func TestAFileReplacedUnderTheSameETagIsNeverSpliced(t *testing.T) {
+	t.Parallel()
+	content := noise(1, 500_000)
+	edited := bytes.Clone(content)
+	edited[0]++
+	edited[len(edited)-1]++
+	for name, c := range map[string]struct {
+		age         time.Duration
+		replacement []byte
+	}{
+		"within its second":                     {0, noise(2, len(content))},
+		"within its second, by two bytes":       {0, edited},
+		"a day later, by a copy with that date": {24 * time.Hour, noise(2, len(content))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			nginx, written := servers.Nginx(t, "", ""), time.Now().Add(-c.age)
+			// Set, so that the two writes share a second on a busy machine too.
+			put := func(content []byte) { require.NoError(t, os.Chtimes(nginx.Put("file", content), written, written)) }
+			put(content)
+			body, err := readFromNginx(t, nginx, "/file", func(first http.Header) {
+				put(c.replacement)
+				resp, err := newClient(t).Head("http://" + nginx.Addr + "/file")
+				require.NoError(t, err)
+				defer resp.Body.Close()
+				require.Equal(t, first.Get("Etag"), resp.Header.Get("Etag"))
+			})
+			require.ErrorContains(t, err, "the file has changed")
+			require.True(t, bytes.HasPrefix(content, body))
+		})
+	}
+}
+
+func TestAFileThatNginxHasJustGotResumes(t *testing.T) {
+	t.Parallel()
+	nginx, content := servers.Nginx(t, "", ""), noise(1, 500_000)
+	nginx.Put("file", content)
+	body, err := readFromNginx(t, nginx, "/file", func(http.Header) {})
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(content, body))
+}
+
+func TestADownloadFromNginxOutlivesItsSignedURL(t *testing.T) {
+	t.Parallel()
+	// The first URL signs with the latest ticket, and only that one is valid.
+	nginx := servers.Nginx(t, "", `
+		absolute_redirect off;
+		location = /latest {
+			if (-f $document_root/ticket2) { return 302 /file?ticket=2; }
+			return 302 /file?ticket=1;
+		}
+		location = /file {
+			if (!-f $document_root/ticket$arg_ticket) { return 410; }
+		}`)
+	content := noise(1, 500_000)
+	putOld(t, nginx, content)
+	ticket := nginx.Put("ticket1", nil)
+	body, err := readFromNginx(t, nginx, "/latest", func(http.Header) {
+		require.NoError(t, os.Remove(ticket))
+		nginx.Put("ticket2", nil)
+	})
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(content, body))
+}
