@@ -3,60 +3,114 @@ package retrygrpc
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/retry/retry"
 )
 
-// A statusError carries a status beside the errors that it matches. The status
+// A failure is an attempt's error as conditions and hooks see it. The status
 // package would find a wrapped status too, but would replace its message.
-type statusError struct {
-	error         // gives the text
-	matches error // what errors.Is and errors.As see
-	status  *status.Status
+type failure struct {
+	err    error
+	status *status.Status
 }
 
-func (e *statusError) Unwrap() error              { return e.matches }
-func (e *statusError) GRPCStatus() *status.Status { return e.status }
+func (f *failure) Error() string              { return fmt.Sprint(f.err) } // which survives a typed nil
+func (f *failure) Unwrap() error              { return f.err }
+func (f *failure) GRPCStatus() *status.Status { return f.status }
+
+// ErrorType returns the name of the code, for telemetry. A server can send any
+// number, and those that have no name share one, so that the set stays small.
+func (f *failure) ErrorType() string {
+	if code := f.status.Code(); code <= codes.Unauthenticated {
+		return code.String()
+	}
+	return codes.Unknown.String()
+}
 
 // A retryable is a failure that is safe to retry, and worth it.
 type retryable struct {
-	statusError
+	failure
 	hint time.Duration
 }
 
-func (e *retryable) RetryAfter() time.Duration { return e.hint }
+func (r *retryable) RetryAfter() time.Duration { return r.hint }
 
 func isRetryable(err error) bool {
 	_, ok := err.(*retryable) //nolint:errorlint // a wrapped one is some other call's failure
 	return ok
 }
 
-// permanent marks err so that no call retries it. The loop returns such an
-// error as it is, so the end of the context is added here.
-func permanent(ctx context.Context, err error, st *status.Status) error {
-	matches := err
-	if ctx.Err() != nil {
-		matches = errors.Join(err, ctx.Err(), context.Cause(ctx))
-	}
-	return &statusError{err, retry.Permanent(matches), st}
+// A callError is what the caller gets where the attempt's own error says too little.
+type callError struct {
+	failure
+	matches error // what errors.Is and errors.As see
 }
 
-// result turns the error with which a loop stopped into the caller's.
+func (e *callError) Unwrap() error { return e.matches }
+
+// statusOf is status.Convert for any error that a later interceptor may return.
+func statusOf(err error) (st *status.Status) {
+	defer func() {
+		if recover() != nil { // a method of a typed nil
+			st = status.New(codes.Unknown, fmt.Sprint(err))
+		}
+	}()
+	return status.Convert(err)
+}
+
+// permanent marks f so that no call retries it. The core returns such an error as
+// it is, so the end of the context and the failure before it are added here.
+func permanent(ctx context.Context, f failure, o outcome) error {
+	if o.earlier != nil && (o.timedOut || ctx.Err() != nil) {
+		f.err = fmt.Errorf("%w (before that: %w)", f.err, o.earlier)
+		f.status = withMessage(f.status, fmt.Sprintf("%s (before that: %v)", f.status.Message(), o.earlier))
+	}
+	matches := f.err
+	if ctx.Err() != nil {
+		matches = errors.Join(f.err, ctx.Err(), context.Cause(ctx))
+	}
+	return &callError{f, retry.Permanent(matches)}
+}
+
+// withMessage returns st with its code and details, and another message.
+func withMessage(st *status.Status, message string) *status.Status {
+	p := st.Proto()
+	p.Message = message
+	return status.FromProto(p)
+}
+
+// sendError returns what SendMsg gives once the server has ended a stream with
+// err. A plain io.EOF would let an outer call repeat a permanent failure.
+func sendError(err error) error {
+	if !retry.IsPermanent(err) {
+		return io.EOF
+	}
+	return &callError{failure{err, statusOf(err)}, errors.Join(io.EOF, err)}
+}
+
+// result turns the error with which the core stopped into the caller's.
 func result(ctx context.Context, stop error) error {
-	switch e := stop.(type) { //nolint:errorlint // the loop's own error, not one that an attempt wrapped
+	switch e := stop.(type) { //nolint:errorlint // the core's own result, not one that an attempt wrapped
+	case *failure:
+		return e.err
 	case *retryable: // the policy rejected it
-		return e.error
+		return e.err
 	case *retry.Error:
-		st := status.Convert(e.Last)
+		st := statusOf(e.Last)
 		if ended := ctx.Err(); ended != nil && errors.Is(e.Reason, ended) {
 			if code := status.FromContextError(ended).Code(); code != st.Code() {
 				st = status.New(code, e.Error())
+			} else if e.Attempts > 1 { // the status alone would not tell of the earlier failures
+				st = withMessage(st, e.Error())
 			}
 		}
-		return &statusError{e, e, st}
+		return &callError{failure{e, st}, e}
 	default:
 		return stop
 	}

@@ -66,7 +66,7 @@ func TestWhatIsRetried(t *testing.T) {
 				assert.Len(t, s.seen(), c.attempts)
 				require.Len(t, done.all(), 1)
 				assert.Equal(t, c.attempts, done.all()[0].Attempt)
-				assert.Equal(t, err, done.all()[0].Err)
+				assert.ErrorIs(t, done.all()[0].Err, err)
 				if c.attempts > 1 {
 					require.NoError(t, err)
 					return

@@ -2,56 +2,82 @@ package retrygrpc
 
 import (
 	"context"
-	"strconv"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/codes"
+
+	"github.com/retry/retry"
 )
 
-const previousAttemptsKey = "grpc-previous-rpc-attempts"
-
-// prepare returns the context of attempt n, and appends to dst those of the
-// caller's options that an attempt takes. OnFinish is held back for [finish],
-// because it promises to run once.
-func prepare(ctx context.Context, n int, dst, opts []grpc.CallOption) (context.Context, []grpc.CallOption) {
-	for _, o := range opts {
-		if _, ok := o.(grpc.OnFinishCallOption); !ok {
-			dst = append(dst, o)
-		}
-	}
-	if n == 1 {
-		return ctx, dst
-	}
-	clearResults(opts)
-	md, ok := metadata.FromOutgoingContext(ctx) // a copy
-	if !ok {
-		md = metadata.MD{}
-	}
-	md.Set(previousAttemptsKey, strconv.Itoa(n-1))
-	return metadata.NewOutgoingContext(ctx, md), dst
+// WithOptions overrides [Interceptor.Policy] for one call, and changes only what
+// opts name. Several apply in order. If an option is invalid, the call makes no
+// attempt and its error matches [retry.ErrInvalid].
+func WithOptions(opts ...retry.Option) grpc.CallOption {
+	policy, err := retry.NewPolicy(opts...)
+	return &policyOption{policy: policy, err: err}
 }
 
-// clearResults empties what the caller's options collected from an earlier
-// attempt. One that opens no stream would leave it there, beside its own status.
-func clearResults(opts []grpc.CallOption) {
-	for _, o := range opts {
+// Idempotent marks one call as safe to run twice, whatever
+// [Interceptor.Idempotent] says of its method.
+func Idempotent() grpc.CallOption { return idempotentOption{} }
+
+type policyOption struct {
+	grpc.EmptyCallOption
+	policy *retry.Policy
+	err    error
+}
+
+type idempotentOption struct{ grpc.EmptyCallOption }
+
+// A call is what the attempts of one RPC, unary or streaming, have in common.
+type call struct {
+	ctx    context.Context
+	cc     *grpc.ClientConn
+	method string
+	opts   []grpc.CallOption // as the caller gave them
+
+	codes      []codes.Code
+	idempotent bool
+	policy     *retry.Policy // the Interceptor's
+	override   *retry.Policy // from WithOptions
+}
+
+// configure sets the call's rules from i and the caller's options.
+func (c *call) configure(i *Interceptor) (err error) {
+	c.codes, c.policy = i.Codes, i.Policy
+	for _, o := range c.opts {
 		switch o := o.(type) {
-		case grpc.HeaderCallOption:
-			*o.HeaderAddr = nil
-		case grpc.TrailerCallOption:
-			*o.TrailerAddr = nil
-		case grpc.PeerCallOption:
-			*o.PeerAddr = peer.Peer{}
+		case idempotentOption:
+			c.idempotent = true
+		case *policyOption:
+			if c.override, err = o.overlay(c.override); err != nil {
+				finish(c.opts, err)
+				return err
+			}
 		}
 	}
+	c.idempotent = c.idempotent || i.Idempotent != nil && i.Idempotent(c.method)
+	return nil
 }
 
-// finish runs the caller's OnFinish options with the call's error.
-func finish(opts []grpc.CallOption, err error) {
-	for _, o := range opts {
-		if o, ok := o.(grpc.OnFinishCallOption); ok {
-			o.OnFinish(err)
-		}
+// overlay returns the policy of o on top of an earlier one, which may be nil.
+func (o *policyOption) overlay(earlier *retry.Policy) (*retry.Policy, error) {
+	if earlier == nil || o.err != nil {
+		return o.policy, o.err
 	}
+	return retry.NewPolicy(earlier, o.policy)
+}
+
+// defaults returns the policy beneath the user's.
+func (c *call) defaults() *retry.Policy {
+	if c.policy.NamesSchedule() || c.override.NamesSchedule() {
+		return base
+	}
+	return jittered
+}
+
+// usesDefaults reports whether the user named no limit, schedule or AttemptTimeout.
+func (c *call) usesDefaults() bool {
+	names := func(p *retry.Policy) bool { return p.NamesLimit() || p.NamesSchedule() || p.AttemptTimeout() > 0 }
+	return !names(c.policy) && !names(c.override)
 }

@@ -14,9 +14,9 @@ const (
 
 // A replay is all that the caller has sent on a stream, kept for the next attempt.
 type replay struct {
-	messages []proto.Message
-	closed   bool // CloseSend followed them
-	room     int  // bytes left under the limit
+	messages []any // protobuf messages, of the caller's own types
+	closed   bool  // CloseSend followed them
+	room     int   // bytes left under the limit
 }
 
 func newReplay(opts []grpc.CallOption) *replay {
@@ -32,8 +32,8 @@ func newReplay(opts []grpc.CallOption) *replay {
 // keep adds a copy of m, which the caller may go on to change. It reports false
 // if m cannot be sent again.
 func (r *replay) keep(m any) bool {
-	message, ok := m.(proto.Message)
-	if !ok || r.closed {
+	message := asProto(m)
+	if message == nil || r.closed {
 		return false
 	}
 	size := proto.Size(message) + messageOverhead
@@ -41,13 +41,13 @@ func (r *replay) keep(m any) bool {
 		return false
 	}
 	r.room -= size
-	r.messages = append(r.messages, proto.Clone(message))
+	r.messages = append(r.messages, clone(m))
 	return true
 }
 
 // sendTo sends everything on a new attempt, and stops at the first error. It
 // calls sent after each message.
-func (r replay) sendTo(a *attempt, sent func()) error {
+func (r replay) sendTo(a *streamAttempt, sent func()) error {
 	for _, m := range r.messages {
 		if err := a.send(m); err != nil {
 			return err

@@ -1,12 +1,14 @@
 package retrygrpc_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -17,6 +19,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/retry/retry"
@@ -49,10 +52,12 @@ type handler func(n int, s grpc.ServerStream) error
 type server struct {
 	t      *testing.T
 	handle handler
+	memory bool // it listens in memory, so that a synctest clock can run
 
 	mu      sync.Mutex
 	grpc    *grpc.Server
-	addr    string // empty while it is down
+	addr    string            // empty while it is down
+	pipe    *bufconn.Listener // if memory
 	headers []metadata.MD
 }
 
@@ -68,14 +73,21 @@ func upServer(t *testing.T, handle handler) *server {
 	return s
 }
 
+// memoryServer is upServer for a synctest bubble.
+func memoryServer(t *testing.T, handle handler) *server {
+	s := downServer(t, handle)
+	s.memory = true
+	s.start()
+	return s
+}
+
 func (s *server) start() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.grpc != nil {
 		return
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(s.t, err)
+	listener := s.listen()
 	srv := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		md, _ := metadata.FromIncomingContext(stream.Context())
 		s.mu.Lock()
@@ -86,6 +98,16 @@ func (s *server) start() {
 	}))
 	s.grpc, s.addr = srv, listener.Addr().String()
 	go func() { _ = srv.Serve(listener) }()
+}
+
+func (s *server) listen() net.Listener {
+	if s.memory {
+		s.pipe = bufconn.Listen(1 << 20)
+		return s.pipe
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(s.t, err)
+	return listener
 }
 
 func (s *server) stop() {
@@ -118,6 +140,9 @@ func (s *server) dial(ctx context.Context, _ string) (net.Conn, error) {
 	defer s.mu.Unlock()
 	if s.addr == "" {
 		return nil, errors.New("connection refused")
+	}
+	if s.memory {
+		return s.pipe.DialContext(ctx)
 	}
 	return new(net.Dialer).DialContext(ctx, "tcp", s.addr)
 }
@@ -278,5 +303,46 @@ func eachShape(t *testing.T, test func(t *testing.T, call shape)) {
 			t.Parallel()
 			test(t, call)
 		})
+	}
+}
+
+// eachShapeInBubble is eachShape in virtual time.
+func eachShapeInBubble(t *testing.T, test func(t *testing.T, call shape)) {
+	eachShape(t, func(t *testing.T, call shape) {
+		synctest.Test(t, func(t *testing.T) { test(t, call) })
+	})
+}
+
+// beneath chains, after ours, an interceptor that passes each attempt's result
+// through change. That is what Invoke or NewStream returns, or the end of a stream.
+func beneath(change func(error) error) []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+			return change(invoker(ctx, method, req, reply, cc, opts...))
+		}),
+		grpc.WithChainStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+			s, err := streamer(ctx, desc, cc, method, opts...)
+			if err != nil {
+				return nil, change(err)
+			}
+			return changedEnd{s, desc, change}, nil
+		}),
+	}
+}
+
+type changedEnd struct {
+	grpc.ClientStream
+	desc   *grpc.StreamDesc
+	change func(error) error
+}
+
+func (s changedEnd) RecvMsg(m any) error {
+	switch err := s.ClientStream.RecvMsg(m); {
+	case errors.Is(err, io.EOF):
+		return cmp.Or(s.change(nil), err)
+	case err != nil || !s.desc.ServerStreams:
+		return s.change(err)
+	default:
+		return nil
 	}
 }

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/retry/retry"
@@ -26,14 +24,12 @@ import (
 // [retry.AttemptTimeout] limits the opening and the wait for the headers, never
 // the rest of the stream. [retry.OnDone] runs when the stream ends.
 func (i Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-	s := &stream{
-		ctx: ctx, desc: desc, opts: opts, rules: i.rules(method),
-		loop: retry.NewLoop(ctx, i.defaults(), i.Policy),
-		streamer: func(ctx context.Context, opts []grpc.CallOption) (grpc.ClientStream, error) {
-			return streamer(ctx, desc, cc, method, opts...)
-		},
+	s := &stream{call: call{ctx: ctx, cc: cc, method: method, opts: opts}, desc: desc, streamer: streamer, mu: newChanMutex()}
+	if err := s.configure(&i); err != nil {
+		return nil, err
 	}
-	if s.rules.idempotent {
+	s.loop = retry.NewLoop(ctx, s.defaults(), s.policy, s.override)
+	if s.idempotent {
 		s.replay = newReplay(opts)
 	}
 	s.update(s.open)
@@ -46,28 +42,31 @@ func (i Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc
 // A stream is one streaming call, across its attempts. One goroutine may send
 // while another receives; whichever first meets a failure makes the retry.
 type stream struct {
-	ctx      context.Context
+	call
 	desc     *grpc.StreamDesc
-	opts     []grpc.CallOption
-	rules    rules
-	streamer func(context.Context, []grpc.CallOption) (grpc.ClientStream, error)
+	streamer grpc.Streamer
 	partWay  atomic.Bool // the caller has sent a second message, or received one
+
+	// answered is the attempt that got response headers. No other follows it, so
+	// messages can then pass without the mutex.
+	answered atomic.Pointer[streamAttempt]
 
 	// mu is held from a failure until the next attempt is open, and never while
 	// a message is sent or received.
-	mu       sync.Mutex
+	mu       chanMutex
 	loop     *retry.Loop
-	current  *attempt // the latest that opened
-	unopened bool     // a later attempt did not
-	replay   *replay  // nil once the call is committed
-	sent     bool     // the caller has sent a message
+	current  *streamAttempt // the latest that opened
+	unopened bool           // an attempt after current failed to open
+	replay   *replay        // nil once the call is committed
+	sent     bool           // the caller has sent a message
+	lastErr  error          // of the latest attempt that failed
 	over     bool
 	err      error // once over
-	finished bool  // the caller's OnFinish options have been told
+	finished bool  // the caller's OnFinish options have run
 }
 
-// update runs change under the mutex, and then the caller's OnFinish options if
-// the call is over. They may use the stream.
+// update runs change under the mutex. If the call is then over, it runs the
+// caller's OnFinish options, outside the mutex because they may use the stream.
 func (s *stream) update(change func()) {
 	s.mu.Lock()
 	defer func() {
@@ -81,7 +80,7 @@ func (s *stream) update(change func()) {
 	change()
 }
 
-func (s *stream) latest() (a *attempt) {
+func (s *stream) latest() (a *streamAttempt) {
 	s.update(func() { a = s.current })
 	return a
 }
@@ -89,20 +88,7 @@ func (s *stream) latest() (a *attempt) {
 // open makes attempts until one has a stream or the call is over.
 func (s *stream) open() {
 	for n, ok := s.loop.Next(); ok; n, ok = s.loop.Next() {
-		a, p, w := new(attempt), new(peer.Peer), new(witness)
-		ctx, opts := prepare(s.ctx, n, nil, s.opts)
-		a.ctx, a.cancel = context.WithCancelCause(ctx)
-		opts = append(opts, grpc.Peer(p), grpc.OnFinish(func(err error) {
-			w.finish(err)
-			if code := status.Code(err); code == codes.Canceled || code == codes.DeadlineExceeded {
-				go s.interrupted(a, err)
-			}
-		}))
-
-		var err error
-		a.startTimer(s.loop.AttemptTimeout())
-		a.ClientStream, err = s.streamer(a.ctx, opts)
-		a.stopTimer()
+		a, err := s.start(n)
 		if s.unopened = err != nil; err == nil {
 			s.current = a
 			if n > 1 && s.replay != nil {
@@ -112,16 +98,41 @@ func (s *stream) open() {
 			return
 		}
 		o := a.outcome(err)
-		o.unsent = w.unsent(p)
 		a.cancel(nil)
-		s.loop.Report(s.rules.classify(s.ctx, o))
+		s.fail(o)
 	}
 	s.over, s.err, s.replay = true, result(s.ctx, s.loop.Err()), nil
 }
 
-// resend runs beside the caller: under flow control, the server may take no
-// more messages until the caller has received some.
-func (s *stream) resend(a *attempt, r replay) {
+// start asks grpc-go for the stream of attempt n.
+func (s *stream) start(n int) (a *streamAttempt, err error) {
+	if n > 1 {
+		clearOutputs(s.opts)
+	}
+	a = &streamAttempt{awaiting: newChanMutex()}
+	a.ctx, a.cancel = context.WithCancelCause(withAttempt(s.ctx, n))
+	opts := forward(s.opts, grpc.Peer(&a.probe.peer), grpc.OnFinish(func(err error) {
+		a.probe.finish(err)
+		if code := status.Code(err); code == codes.Canceled || code == codes.DeadlineExceeded {
+			go s.interrupted(a, err)
+		}
+	}))
+	a.startTimer(s.loop.AttemptTimeout())
+	defer a.stopTimer()
+	a.ClientStream, err = s.streamer(a.ctx, s.desc, s.cc, s.method, opts...)
+	return a, err
+}
+
+// fail gives the loop an attempt's failure.
+func (s *stream) fail(o outcome) {
+	o.earlier, s.lastErr = s.lastErr, o.err
+	_, err := s.classify(o)
+	s.loop.Report(err)
+}
+
+// resend sends the earlier messages on a new attempt. It has its own goroutine,
+// because flow control may block it until the caller receives some responses.
+func (s *stream) resend(a *streamAttempt, r replay) {
 	err := r.sendTo(a, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -133,9 +144,9 @@ func (s *stream) resend(a *attempt, r replay) {
 	}
 }
 
-// interrupted deals with a failure that the caller may never ask about: it can
-// leave a stream by ending its context or closing the connection.
-func (s *stream) interrupted(a *attempt, err error) {
+// interrupted ends the call even if RecvMsg is never called again, as after the
+// caller has cancelled the context or closed the connection.
+func (s *stream) interrupted(a *streamAttempt, err error) {
 	if s.latest() == a && !s.retried(a) {
 		_ = s.end(a, err)
 	}
@@ -143,55 +154,70 @@ func (s *stream) interrupted(a *attempt, err error) {
 
 // retried waits until a has its response headers or has ended, and reports
 // whether another attempt has taken its place.
-func (s *stream) retried(a *attempt) bool {
-	a.settled.Do(func() {
-		s.mu.Lock()
-		a.startTimer(s.loop.AttemptTimeout())
-		s.mu.Unlock()
-
-		header, err := a.await()
-
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		a.stopTimer()
-		if a.header = header; header != nil {
-			s.replay = nil
-		} else {
-			s.judge(a, err)
-		}
-	})
+func (s *stream) retried(a *streamAttempt) bool {
+	s.await(a)
 	return s.latest() != a
 }
 
-// judge acts on the end of the current attempt, where nil and io.EOF are
+// await waits for the headers or the end of a, and acts on them, once.
+func (s *stream) await(a *streamAttempt) {
+	a.awaiting.Lock()
+	defer a.awaiting.Unlock()
+	if a.awaited {
+		return
+	}
+	a.awaited = true
+
+	s.mu.Lock()
+	a.startTimer(s.loop.AttemptTimeout())
+	s.mu.Unlock()
+
+	header, err := a.await()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a.stopTimer()
+	if a.header = header; header == nil {
+		s.report(a, err)
+		return
+	}
+	s.replay = nil
+	s.answered.Store(a)
+}
+
+// report tells the loop how the current attempt ended, where nil and io.EOF are
 // success. It leaves the next attempt open, or the call over.
-func (s *stream) judge(a *attempt, err error) {
+func (s *stream) report(a *streamAttempt, err error) {
 	if s.over {
 		return
 	}
-	var failure error
-	if err != nil && err != io.EOF { //nolint:errorlint // wrapped, it is a failure
+	if err == nil || err == io.EOF { //nolint:errorlint // wrapped, it is a failure
+		a.cancel(nil)
+		s.loop.Report(nil)
+	} else {
 		o := a.outcome(err)
-		o.partWay = s.partWay.Load()
-		if o.committed = s.replay == nil; !o.committed {
+		o.unsent, o.partWay, o.committed = false, s.partWay.Load(), s.replay == nil
+		if a.header == nil || a.probe.finished() { // otherwise grpc-go may still be writing it
 			o.trailer = a.Trailer()
 		}
-		failure = s.rules.classify(s.ctx, o)
+		a.cancel(nil)
+		s.fail(o)
 	}
-	a.cancel(nil)
-	s.loop.Report(failure)
 	s.open()
 }
 
 // end ends a call whose last attempt is a, unless it is over, and returns its
 // error.
-func (s *stream) end(a *attempt, err error) error {
-	s.update(func() { s.judge(a, err) })
+func (s *stream) end(a *streamAttempt, err error) error {
+	s.update(func() { s.report(a, err) })
 	return s.err
 }
 
 // last waits for the attempt that has response headers or ended the call.
-func (s *stream) last() *attempt {
+func (s *stream) last() *streamAttempt {
+	if a := s.answered.Load(); a != nil {
+		return a
+	}
 	for {
 		if a := s.latest(); !s.retried(a) {
 			return a
@@ -199,8 +225,11 @@ func (s *stream) last() *attempt {
 	}
 }
 
-func (s *stream) SendMsg(m any) error {
-	var a *attempt
+// record notes that m is about to be sent, and returns the attempt to send it on.
+func (s *stream) record(m any) (a *streamAttempt) {
+	if a = s.answered.Load(); a != nil && s.partWay.Load() {
+		return a
+	}
 	s.update(func() {
 		a = s.current
 		a.restartTimer(s.loop.AttemptTimeout())
@@ -212,6 +241,11 @@ func (s *stream) SendMsg(m any) error {
 			s.replay = nil
 		}
 	})
+	return a
+}
+
+func (s *stream) SendMsg(m any) error {
+	a := s.record(m)
 	a.replayed.Wait()
 	err := a.send(m)
 	switch {
@@ -219,15 +253,17 @@ func (s *stream) SendMsg(m any) error {
 		return nil
 	case !errors.Is(err, io.EOF):
 		return cmp.Or(s.end(a, err), err)
-	case s.desc.ClientStreams:
-		return io.EOF
-	default: // generated code would not go on to RecvMsg, which has the status
+	case !s.desc.ClientStreams: // after an error, generated code would not ask RecvMsg for the status
 		return nil
+	case a.header == nil: // the call is over, and no response is left to receive
+		return sendError(s.err)
+	default:
+		return io.EOF
 	}
 }
 
 func (s *stream) CloseSend() error {
-	var a *attempt
+	var a *streamAttempt
 	s.update(func() {
 		if a = s.current; s.replay != nil {
 			s.replay.closed = true

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
@@ -151,7 +151,25 @@ func TestEveryMessageArrivesOnceAndInOrder(t *testing.T) {
 	}
 }
 
-// slowToSend dawdles over the message "slow".
+func TestVirtualTimeRunsWhileSenderAndReceiverWaitForARetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := memoryServer(t, func(n int, s grpc.ServerStream) error {
+			if n == 1 {
+				return stall(s)
+			}
+			return echo(n, s)
+		})
+		stream := open(t, s.connect(idempotent(retry.Fixed(time.Hour), retry.AttemptTimeout(time.Minute))), bidiStream)
+		start := time.Now()
+		time.AfterFunc(2*time.Minute, func() { assert.NoError(t, errors.Join(stream.SendMsg(text("hi")), stream.CloseSend())) })
+		got, err := receiveAll(stream)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"hi"}, got)
+		assert.Equal(t, time.Hour+time.Minute, time.Since(start))
+	})
+}
+
+// slowToSend takes 20 ms to send the message "slow".
 type slowToSend struct{ grpc.ClientStream }
 
 func (s slowToSend) SendMsg(m any) error {
@@ -217,10 +235,17 @@ func TestReplayDoesNotBlockReceiving(t *testing.T) {
 }
 
 // stringCodec sends a *string, which is no protobuf message.
-type stringCodec struct{ encoding.Codec }
+type stringCodec struct{}
 
 func (stringCodec) Name() string                  { return "proto" }
 func (stringCodec) Marshal(v any) ([]byte, error) { return proto.Marshal(text(*v.(*string))) }
+
+func (stringCodec) Unmarshal(data []byte, v any) error {
+	var m message
+	err := proto.Unmarshal(data, &m)
+	*v.(*string) = m.GetValue()
+	return err
+}
 
 func TestStreamIsRetriedOnlyIfAllCanBeSentAgain(t *testing.T) {
 	sized := func(size int) any { return text(strings.Repeat("x", size-64-4)) } // 4 bytes of tag and length
@@ -237,6 +262,7 @@ func TestStreamIsRetriedOnlyIfAllCanBeSentAgain(t *testing.T) {
 		{"past it in empty messages", grpc.EmptyCallOption{}, text(""), 4097, 1},
 		{"under a raised limit", grpc.MaxRetryRPCBufferSize(1 << 20), sized(512 << 10), 2, 2},
 		{"past a lowered limit", grpc.MaxRetryRPCBufferSize(0), text(""), 1, 1},
+		{"of the older protobuf API", grpc.EmptyCallOption{}, &oldMessage{"hi"}, 2, 2},
 		{"not protobuf", grpc.ForceCodec(stringCodec{}), new("hi"), 1, 1},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -19,16 +19,18 @@ var (
 	errNoHeaders      = status.Error(codes.Internal, "retrygrpc: a stream gave a message without headers")
 )
 
-// An attempt is one of the streams that grpc-go opens for a call.
-type attempt struct {
+// A streamAttempt is one of the streams that grpc-go opens for a call.
+type streamAttempt struct {
 	grpc.ClientStream
+	probe    probe
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
-	replayed sync.WaitGroup // the caller's next message waits for the earlier ones
+	replayed sync.WaitGroup // done once the earlier attempts' messages are sent again
 	timer    *time.Timer    // set while AttemptTimeout runs; guarded by the stream's mutex
 
-	settled sync.Once
-	header  metadata.MD // once settled; nil if the attempt ended without any
+	awaiting chanMutex   // guards the fields below until awaited is set
+	awaited  bool        // await has returned
+	header   metadata.MD // from await; nil if the attempt ended without any
 }
 
 // An abort is the cause with which we cancel an attempt that has failed.
@@ -36,29 +38,29 @@ type abort struct{ error }
 
 // startTimer aborts the attempt after timeout, unless that is zero. A deadline
 // would not do: it could not be lifted once the response begins.
-func (a *attempt) startTimer(timeout time.Duration) {
+func (a *streamAttempt) startTimer(timeout time.Duration) {
 	if timeout > 0 {
 		a.timer = time.AfterFunc(timeout, func() { a.cancel(abort{errAttemptTimeout}) })
 	}
 }
 
-// restartTimer is for each message sent: an upload under way has not stalled.
-func (a *attempt) restartTimer(timeout time.Duration) {
+// restartTimer runs for each message sent, so that a long upload does not time out.
+func (a *streamAttempt) restartTimer(timeout time.Duration) {
 	if a.timer != nil {
 		a.timer.Reset(timeout)
 	}
 }
 
-func (a *attempt) stopTimer() {
+func (a *streamAttempt) stopTimer() {
 	if a.timer != nil {
 		a.timer.Stop()
 		a.timer = nil
 	}
 }
 
-// send sends m. After a failure the attempt is sure to end, so that no later
-// message can take the place of m.
-func (a *attempt) send(m any) error {
+// send sends m. If that fails it cancels the attempt, or the server could get the
+// later messages without m.
+func (a *streamAttempt) send(m any) error {
 	err := a.SendMsg(m)
 	if err != nil && !errors.Is(err, io.EOF) {
 		a.cancel(abort{err})
@@ -67,7 +69,7 @@ func (a *attempt) send(m any) error {
 }
 
 // await waits for the response headers, or else returns how the attempt ended.
-func (a *attempt) await() (metadata.MD, error) {
+func (a *streamAttempt) await() (metadata.MD, error) {
 	if header, _ := a.Header(); header != nil { // RecvMsg has the error
 		return header, nil
 	}
@@ -78,10 +80,12 @@ func (a *attempt) await() (metadata.MD, error) {
 }
 
 // outcome describes the attempt's failure with err.
-func (a *attempt) outcome(err error) outcome {
+func (a *streamAttempt) outcome(err error) outcome {
 	cause, aborted := context.Cause(a.ctx).(abort) //nolint:errorlint // never wrapped
 	if aborted && (status.Code(err) == codes.Canceled || errors.Is(err, context.Canceled)) {
 		err = cause.error
 	}
-	return outcome{err: err, timedOut: errors.Is(err, errAttemptTimeout)}
+	o := outcome{err: err, timedOut: err == errAttemptTimeout} //nolint:errorlint // never wrapped
+	a.probe.describe(&o)
+	return o
 }

@@ -1,0 +1,109 @@
+package retrygrpc
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/retry/retry"
+)
+
+// An outcome is what is known of a failed attempt.
+type outcome struct {
+	err       error
+	earlier   error // the failure of the attempt before, if any
+	trailer   metadata.MD
+	unsent    bool // provably, nothing left the client
+	succeeded bool // the server said OK, and err comes from a later interceptor
+	exhausted bool // grpc-go's own retryPolicy has retried it
+	committed bool // the server began its response, or the request cannot be sent again
+	partWay   bool // a stream got past its first message, so a refusal may be of the rest alone
+	timedOut  bool // a deadline or AttemptTimeout ended it
+}
+
+// A verdict says what may follow a failed attempt.
+type verdict uint8
+
+const (
+	tryAgain   verdict = iota // another attempt
+	final                     // none in this call, but an outer call may try again
+	dropped                   // the same, because the load balancer sheds load
+	pushedBack                // none in any call, because the server said so
+	mayHaveRun                // none in any call, because this one may have taken effect
+)
+
+// classify returns the failure to give the core, and the verdict that it carries.
+func (c *call) classify(o outcome) (verdict, error) {
+	// The server can report the deadline just before the context's timer fires.
+	if expired(c.ctx) && c.ctx.Done() != nil {
+		<-c.ctx.Done()
+	}
+	f := failure{o.err, statusOf(o.err)}
+	hint, allowed := pushback(o.trailer[pushbackKey])
+	switch {
+	case !c.idempotent && !o.unsent && (o.partWay || o.succeeded || !refusal(f.status.Code())):
+		return mayHaveRun, permanent(c.ctx, f, o)
+	case !allowed:
+		return pushedBack, permanent(c.ctx, f, o)
+	case !c.idempotent && !o.unsent, o.committed:
+		return final, &f
+	case o.timedOut:
+	case !c.worthRetrying(f.status.Code()), !o.unsent && c.usesDefaults() && (o.exhausted || gaveUp(o.err)):
+		return final, &f
+	case o.unsent && c.balancerDropped(f.status.Message()):
+		return dropped, &f
+	}
+	return tryAgain, &retryable{f, max(hint, retryInfo(f.status))}
+}
+
+func (c *call) worthRetrying(code codes.Code) bool {
+	if len(c.codes) == 0 {
+		return code == codes.Unavailable
+	}
+	return slices.Contains(c.codes, code)
+}
+
+// refusal reports whether code says that the server turned the request down, so
+// that an outer call may try again, as it should after Aborted. ResourceExhausted
+// does not: it is also the code for a response that was too large.
+func refusal(code codes.Code) bool {
+	switch code {
+	case codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.PermissionDenied,
+		codes.FailedPrecondition, codes.Aborted, codes.OutOfRange, codes.Unimplemented, codes.Unauthenticated:
+		return true
+	default:
+		return false
+	}
+}
+
+// gaveUp reports whether a later interceptor has already retried err.
+func gaveUp(err error) bool {
+	e, ok := errors.AsType[*retry.Error](err)
+	return ok && e.Attempts > 1
+}
+
+// balancerDropped reports whether an attempt that sent nothing was dropped by the
+// load balancer. grpc-go does not pass that on. But a balancer that has no
+// connection to offer fails calls only in TransientFailure, and those that drop
+// calls do so while they are Ready.
+func (c *call) balancerDropped(message string) bool {
+	// The ClientConn may have become Ready since the attempt failed to connect.
+	if c.cc == nil || strings.Contains(message, "connection error") || strings.Contains(message, "resolver error") {
+		return false
+	}
+	// grpc-go sets the picker and then the state, under a lock that this takes.
+	c.cc.GetMethodConfig(c.method)
+	return c.cc.GetState() == connectivity.Ready
+}
+
+// expired reports whether ctx has a deadline that has passed.
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && time.Until(deadline) <= 0
+}
