@@ -52,12 +52,12 @@ func (c *call) classify(o outcome) (verdict, error) {
 	case !allowed:
 		return pushedBack, permanent(c.ctx, f, o)
 	case !c.idempotent && !o.unsent, o.committed:
-		return final, &f
+		return final, stop(c.ctx, &f)
 	case o.timedOut:
 	case !c.worthRetrying(f.status.Code()), !o.unsent && c.usesDefaults() && (o.exhausted || gaveUp(o.err)):
-		return final, &f
+		return final, stop(c.ctx, &f)
 	case o.unsent && c.balancerDropped(f.status.Message()):
-		return dropped, &f
+		return dropped, stop(c.ctx, &f)
 	}
 	return tryAgain, &retryable{f, max(hint, retryInfo(f.status))}
 }
@@ -84,8 +84,8 @@ func refusal(code codes.Code) bool {
 
 // gaveUp reports whether a later interceptor has already retried err.
 func gaveUp(err error) bool {
-	e, ok := errors.AsType[*retry.Error](err)
-	return ok && e.Attempts > 1
+	var e *retry.Error
+	return retry.GaveUp(err) && errors.As(err, &e) && e != nil && e.Attempts > 1 // GaveUp is safe on any error
 }
 
 // balancerDropped reports whether an attempt that sent nothing was dropped by the

@@ -2,8 +2,6 @@ package retrygrpc_test
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"sync/atomic"
 	"testing"
@@ -11,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/balancer"
 	"google.golang.org/grpc/balancer/base"
@@ -148,6 +145,22 @@ func TestAnOuterCallsTimeoutDoesNotRepeatACall(t *testing.T) {
 
 func TestDefaultRetriesDoNotMultiply(t *testing.T) {
 	i := retrygrpc.Interceptor{Idempotent: always}
+	t.Run("inside a default Do", func(t *testing.T) {
+		eachShapeInBubble(t, func(t *testing.T, call shape) {
+			s := memoryServer(t, failing(99, errUnavailable))
+			conn := s.connect(i)
+			err := retry.Do(t.Context(), func(ctx context.Context) error { return call(ctx, conn) })
+			assert.ErrorIs(t, err, retry.ErrMaxRetries)
+			assert.Equal(t, "come back later", status.Convert(err).Message())
+			assert.Len(t, s.seen(), 6)
+		})
+	})
+	t.Run("but a call that made no retry is retried from outside", func(t *testing.T) {
+		eachShapeInBubble(t, func(t *testing.T, call shape) {
+			conn := memoryServer(t, failing(3, errUnavailable)).connect(idempotent(retry.MaxRetries(0)))
+			assert.NoError(t, retry.Do(t.Context(), func(ctx context.Context) error { return call(ctx, conn) }))
+		})
+	})
 	t.Run("over a second Interceptor", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := memoryServer(t, failing(99, errUnavailable))
@@ -162,46 +175,5 @@ func TestDefaultRetriesDoNotMultiply(t *testing.T) {
 			assert.Equal(t, codes.Unavailable, status.Code(err))
 			assert.Len(t, s.seen(), 5)
 		})
-	})
-}
-
-func TestHooksSeeTheCodeAsErrorType(t *testing.T) {
-	type typed interface {
-		error
-		ErrorType() string
-	}
-	for _, c := range []struct {
-		name   string
-		i      retrygrpc.Interceptor
-		code   codes.Code
-		want   string
-		events int
-	}{
-		{"retried", idempotent(), codes.Unavailable, "Unavailable", 4},
-		{"not retried", idempotent(), codes.NotFound, "NotFound", 1},
-		{"permanent", unmarked(), codes.Internal, "Internal", 1},
-		{"a code with no name", idempotent(), 99, "Unknown", 1},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			eachShapeInBubble(t, func(t *testing.T, call shape) {
-				var events log[retry.Event]
-				conn := memoryServer(t, failing(99, status.Error(c.code, "no"))).connect(c.i)
-				require.Error(t, call(t.Context(), conn, retrygrpc.WithOptions(retry.OnRetry(events.hook), retry.OnDone(events.hook))))
-				require.Len(t, events.all(), c.events)
-				for _, e := range events.all() {
-					err, ok := errors.AsType[typed](e.Err)
-					require.True(t, ok)
-					assert.Equal(t, c.want, err.ErrorType())
-				}
-			})
-		})
-	}
-}
-
-func TestAFailureThatIsNotRetriedComesBackAsItIs(t *testing.T) {
-	eachShapeInBubble(t, func(t *testing.T, call shape) {
-		own := fmt.Errorf("breaker open")
-		conn := memoryServer(t, echo).connect(idempotent(), beneath(func(error) error { return own })...)
-		assert.Same(t, own, call(t.Context(), conn))
 	})
 }

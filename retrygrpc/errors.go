@@ -41,11 +41,6 @@ type retryable struct {
 
 func (r *retryable) RetryAfter() time.Duration { return r.hint }
 
-func isRetryable(err error) bool {
-	_, ok := err.(*retryable) //nolint:errorlint // a wrapped one is some other call's failure
-	return ok
-}
-
 // A callError is what the caller gets where the attempt's own error says too little.
 type callError struct {
 	failure
@@ -54,6 +49,11 @@ type callError struct {
 
 func (e *callError) Unwrap() error { return e.matches }
 
+type statusError interface {
+	error
+	GRPCStatus() *status.Status
+}
+
 // statusOf is status.Convert for any error that a later interceptor may return.
 func statusOf(err error) (st *status.Status) {
 	defer func() {
@@ -61,15 +61,27 @@ func statusOf(err error) (st *status.Status) {
 			st = status.New(codes.Unknown, fmt.Sprint(err))
 		}
 	}()
+	if !retry.IsType[statusError](err) { // also false for a cyclic error, on which Convert would spin
+		return status.New(codes.Unknown, fmt.Sprint(err))
+	}
 	return status.Convert(err)
+}
+
+// stop marks f so that it ends this call and no other. Once the context has
+// ended the core stops anyway, and its error then tells of that too.
+func stop(ctx context.Context, f *failure) error {
+	if ctx.Err() != nil {
+		return f
+	}
+	return retry.Stop(f)
 }
 
 // permanent marks f so that no call retries it. The core returns such an error as
 // it is, so the end of the context and the failure before it are added here.
 func permanent(ctx context.Context, f failure, o outcome) error {
 	if o.earlier != nil && (o.timedOut || ctx.Err() != nil) {
-		f.err = fmt.Errorf("%w (before that: %w)", f.err, o.earlier)
-		f.status = withMessage(f.status, fmt.Sprintf("%s (before that: %v)", f.status.Message(), o.earlier))
+		f.err = fmt.Errorf("%w (earlier: %w)", f.err, o.earlier)
+		f.status = withMessage(f.status, fmt.Sprintf("%s (earlier: %v)", f.status.Message(), o.earlier))
 	}
 	matches := f.err
 	if ctx.Err() != nil {
@@ -95,8 +107,8 @@ func sendError(err error) error {
 }
 
 // result turns the error with which the core stopped into the caller's.
-func result(ctx context.Context, stop error) error {
-	switch e := stop.(type) { //nolint:errorlint // the core's own result, not one that an attempt wrapped
+func result(ctx context.Context, err error) error {
+	switch e := err.(type) { //nolint:errorlint // the core's own result, not one that an attempt wrapped
 	case *failure:
 		return e.err
 	case *retryable: // the policy rejected it
@@ -112,6 +124,6 @@ func result(ctx context.Context, stop error) error {
 		}
 		return &callError{failure{e, st}, e}
 	default:
-		return stop
+		return err
 	}
 }

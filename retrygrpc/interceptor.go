@@ -49,7 +49,7 @@ type Interceptor struct {
 }
 
 var (
-	base = retry.MustPolicy(retry.Exponential(250*time.Millisecond, 5*time.Second), retry.If(isRetryable))
+	base = retry.MustPolicy(retry.Exponential(250*time.Millisecond, 5*time.Second))
 
 	// After a failed dial, a ClientConn fails every call at once for a second.
 	// Full jitter could spend all retries in that time. With this jitter, the

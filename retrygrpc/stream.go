@@ -3,7 +3,6 @@ package retrygrpc
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"sync/atomic"
 
@@ -139,7 +138,7 @@ func (s *stream) resend(a *streamAttempt, r replay) {
 		a.restartTimer(s.loop.AttemptTimeout())
 	})
 	a.replayed.Done()
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && !isEOF(err) {
 		s.interrupted(a, err)
 	}
 }
@@ -251,7 +250,7 @@ func (s *stream) SendMsg(m any) error {
 	switch {
 	case err == nil || s.retried(a): // the next attempt has m from the replay
 		return nil
-	case !errors.Is(err, io.EOF):
+	case !isEOF(err):
 		return cmp.Or(s.end(a, err), err)
 	case !s.desc.ClientStreams: // after an error, generated code would not ask RecvMsg for the status
 		return nil

@@ -2,7 +2,6 @@ package retrygrpc
 
 import (
 	"context"
-	"errors"
 	"io"
 	"sync"
 	"time"
@@ -12,11 +11,17 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/retry/retry"
 )
 
 var (
 	errAttemptTimeout = status.Error(codes.DeadlineExceeded, "retrygrpc: no response within the attempt timeout")
 	errNoHeaders      = status.Error(codes.Internal, "retrygrpc: a stream gave a message without headers")
+
+	// Unlike errors.Is, these survive a typed nil or a cycle from a later interceptor.
+	isEOF      = retry.Is(io.EOF)
+	isCanceled = retry.Is(context.Canceled)
 )
 
 // A streamAttempt is one of the streams that grpc-go opens for a call.
@@ -62,7 +67,7 @@ func (a *streamAttempt) stopTimer() {
 // later messages without m.
 func (a *streamAttempt) send(m any) error {
 	err := a.SendMsg(m)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && !isEOF(err) {
 		a.cancel(abort{err})
 	}
 	return err
@@ -82,7 +87,7 @@ func (a *streamAttempt) await() (metadata.MD, error) {
 // outcome describes the attempt's failure with err.
 func (a *streamAttempt) outcome(err error) outcome {
 	cause, aborted := context.Cause(a.ctx).(abort) //nolint:errorlint // never wrapped
-	if aborted && (status.Code(err) == codes.Canceled || errors.Is(err, context.Canceled)) {
+	if aborted && (statusOf(err).Code() == codes.Canceled || isCanceled(err)) {
 		err = cause.error
 	}
 	o := outcome{err: err, timedOut: err == errAttemptTimeout} //nolint:errorlint // never wrapped
