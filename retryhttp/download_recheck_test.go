@@ -60,11 +60,12 @@ func TestARecentFileThatWasReplacedIsNeverSpliced(t *testing.T) {
 	for name, serve := range recentFiles {
 		old, replaced := serve(content), serve(edited)
 		for when, deliveries := range map[string][]delivery{
-			"at the first break":  {breaking(old, 1000), whole(replaced)},
-			"at the second":       {breaking(old, 500), breaking(old, 1000), whole(replaced)},
-			"during the recheck":  {breaking(old, 1000), breaking(old, 500), whole(replaced)},
-			"and read in pieces":  {breaking(old, 1000), breaking(replaced, 300)},
-			"during a long stall": {{by: old, after: 1000, pause: forever}, whole(replaced)},
+			"at the first break":       {breaking(old, 1000), whole(replaced)},
+			"at the second":            {breaking(old, 500), breaking(old, 1000), whole(replaced)},
+			"during the recheck":       {breaking(old, 1000), breaking(old, 500), whole(replaced)},
+			"and read in pieces":       {breaking(old, 1000), breaking(replaced, 300)},
+			"during a stalled recheck": {breaking(old, 1000), pausing(old, 500, forever), whole(replaced)},
+			"during a long stall":      {{by: old, after: 1000, pause: forever}, whole(replaced)},
 		} {
 			t.Run(name+"/"+when, func(t *testing.T) {
 				play(t, deliveries, func(t *testing.T, p *playback) {
@@ -84,6 +85,11 @@ func TestARecentFileThatStaysTheSameResumes(t *testing.T) {
 				p.get(t).requireIs(t, 200, content)
 				require.Equal(t, []string{"", "bytes=0-"}, p.asked("Range"))
 				require.Zero(t, p.elapsed())
+			})
+		})
+		t.Run(name+"/a stall in the recheck", func(t *testing.T) {
+			play(t, []delivery{breaking(serve(content), 1000), pausing(serve(content), 600, forever)}, func(t *testing.T, p *playback) {
+				p.get(t).requireIs(t, 200, content)
 			})
 		})
 		t.Run(name+"/many wait once for its date to pass", func(t *testing.T) {

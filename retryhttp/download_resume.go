@@ -71,7 +71,7 @@ func (d *download) withEarlier(cut error) error {
 	if d.earlier == nil || cut == context.Canceled { //nolint:errorlint // as its readers compare it
 		return cut
 	}
-	return showTimeout(notResumed(d.earlier, cut))
+	return showTimeout(fmt.Errorf("%w, after: %w", cut, d.earlier))
 }
 
 // claim returns the resumption for a new break, or nil after Close. The caller

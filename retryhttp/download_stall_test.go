@@ -290,3 +290,14 @@ func TestAStallOnASocket(t *testing.T) {
 		})
 	}
 }
+
+// The read and its rescue run at the same instant, so either may come first.
+func TestAReadThatReturnsJustAsItIsRescuedLosesNoByte(t *testing.T) {
+	for _, file := range []version{tagged, fromNginx(content, bubbleStart)} {
+		for after := 1000; after < 1100; after++ {
+			play(t, []delivery{{by: file, after: after, pause: time.Minute, breaks: after%2 == 0}}, func(t *testing.T, p *playback) {
+				p.get(t).requireIs(t, 200, content)
+			})
+		}
+	}
+}
