@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
 
 	"github.com/retry/retry"
@@ -86,20 +84,6 @@ func refusal(code codes.Code) bool {
 func gaveUp(err error) bool {
 	var e *retry.Error
 	return retry.GaveUp(err) && errors.As(err, &e) && e != nil && e.Attempts > 1 // GaveUp is safe on any error
-}
-
-// balancerDropped reports whether an attempt that sent nothing was dropped by the
-// load balancer. grpc-go does not pass that on. But a balancer that has no
-// connection to offer fails calls only in TransientFailure, and those that drop
-// calls do so while they are Ready.
-func (c *call) balancerDropped(message string) bool {
-	// The ClientConn may have become Ready since the attempt failed to connect.
-	if c.cc == nil || strings.Contains(message, "connection error") || strings.Contains(message, "resolver error") {
-		return false
-	}
-	// grpc-go sets the picker and then the state, under a lock that this takes.
-	c.cc.GetMethodConfig(c.method)
-	return c.cc.GetState() == connectivity.Ready
 }
 
 // expired reports whether ctx has a deadline that has passed.

@@ -3,15 +3,12 @@ package retrygrpc_test
 import (
 	"context"
 	"io"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/balancer"
-	"google.golang.org/grpc/balancer/base"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
@@ -19,68 +16,6 @@ import (
 	"github.com/retry/retry"
 	"github.com/retry/retry/retrygrpc"
 )
-
-var (
-	errDropped = status.Error(codes.Unavailable, "shedding load")
-	shedding   = grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"shedding": {}}]}`)
-)
-
-func init() { balancer.Register(base.NewBalancerBuilder("shedding", sheddingPicker{}, base.Config{})) }
-
-// A sheddingPicker drops the picks of a call that its context's dropper chooses.
-type sheddingPicker struct{ ready balancer.SubConn }
-
-type dropper struct {
-	picks atomic.Int32
-	from  int32 // the first pick to drop, from 1
-}
-
-type dropperKey struct{}
-
-func dropFrom(ctx context.Context, pick int32) (context.Context, *dropper) {
-	d := &dropper{from: pick}
-	return context.WithValue(ctx, dropperKey{}, d), d
-}
-
-func (sheddingPicker) Build(info base.PickerBuildInfo) balancer.Picker {
-	for ready := range info.ReadySCs {
-		return sheddingPicker{ready}
-	}
-	return base.NewErrPicker(balancer.ErrNoSubConnAvailable)
-}
-
-func (p sheddingPicker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
-	if d, ok := info.Ctx.Value(dropperKey{}).(*dropper); ok && d.picks.Add(1) >= d.from {
-		return balancer.PickResult{}, errDropped
-	}
-	return balancer.PickResult{SubConn: p.ready}, nil
-}
-
-func TestALoadBalancersDropIsNotRetried(t *testing.T) {
-	for name, i := range map[string]retrygrpc.Interceptor{"idempotent": idempotent(), "unmarked": unmarked()} {
-		t.Run(name, func(t *testing.T) {
-			eachShape(t, func(t *testing.T, call shape) {
-				ctx, d := dropFrom(t.Context(), 1)
-				err := call(ctx, upServer(t, echo).connect(i, shedding))
-				assert.Equal(t, errDropped, err)
-				assert.EqualValues(t, 1, d.picks.Load())
-			})
-		})
-	}
-}
-
-func TestAFailedDialIsNoDropOnceTheServerIsBack(t *testing.T) {
-	eachShapeInBubble(t, func(t *testing.T, call shape) {
-		s := memoryServer(t, echo)
-		s.stop()
-		conn := s.connect(unmarked(), append(beneath(func(err error) error {
-			s.start()
-			time.Sleep(time.Second) // the ClientConn is Ready before we see the failure
-			return err
-		}), shedding)...)
-		assert.NoError(t, call(t.Context(), conn))
-	})
-}
 
 func TestAPushbackThatSaysStopIsPermanentOnAnyCode(t *testing.T) {
 	eachShapeInBubble(t, func(t *testing.T, call shape) {
