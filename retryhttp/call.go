@@ -3,7 +3,6 @@ package retryhttp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -19,13 +18,14 @@ type call struct {
 	rest  *download // the download that this call resumes, if any
 	watch *watch    // the latest attempt's, if it needs one
 
-	repeatable bool
-	keyed      bool   // it has an idempotency key
-	key        string // the key, if we made it
-	reached    bool   // some attempt may have taken effect
+	traits
+	key     string // the idempotency key, if we made it
+	reached bool   // some attempt may have taken effect
+	resent  bool   // the latest attempt had a key, and was not the first to send it
+	passOn  bool   // the latest attempt is redirected, and an earlier one may have taken effect
 }
 
-// An outcome is what an attempt came to. A response that Check refused has both
+// An outcome is the result of an attempt. A response that Check rejected has both
 // resp and err.
 type outcome struct {
 	resp *http.Response
@@ -35,8 +35,8 @@ type outcome struct {
 
 var errNoResponse = errors.New("retryhttp: Base returned neither a response nor an error")
 
-// options lists the call's policies in room. A lone policy is the core's
-// fastest case.
+// options returns the call's policies, stored in room so that nothing is
+// allocated. A lone policy is the core's fastest case.
 func (c *call) options(room *[2]retry.Option) []retry.Option {
 	room[0] = c.t.Policy
 	if c.scope.policy == nil {
@@ -64,14 +64,7 @@ func (c *call) run(loop *retry.Loop) (*http.Response, error) {
 		if o.err == nil {
 			return o.resp, nil
 		}
-		if errors.Is(o.err, errReplay) && n > 1 {
-			o.err = fmt.Errorf("%w, after: %w", o.err, loop.State().Last)
-		}
-		if o.last || !c.body.rewind(o.resp != nil) {
-			_, _ = loop.Decide(retry.Permanent(o.err))
-			return o.resp, o.err
-		}
-		if _, stop := loop.Decide(o.err); stop != nil {
+		if _, stop := loop.Decide(c.failure(o, loop.State().Last)); stop != nil {
 			return o.resp, stop
 		}
 		if o.resp != nil {
@@ -83,18 +76,18 @@ func (c *call) run(loop *retry.Loop) (*http.Response, error) {
 // attempt makes attempt n, and judges what may follow it.
 func (c *call) attempt(n int, timeout time.Duration) outcome {
 	ctx := c.req.Context()
-	var limit *headerLimit
-	if timeout > 0 {
-		ctx, limit = limitHeaders(ctx, timeout)
-		defer limit.abandon()
+	var limit *attemptLimit
+	if timeout > 0 || c.mayNeedCancel() {
+		ctx, limit = limitAttempt(ctx, timeout)
+		defer limit.release()
 	}
 
 	req, err := c.request(ctx, n, limit != nil)
 	if err != nil {
-		return outcome{err: limit.lift(nil, err), last: errors.Is(err, errReplay)}
+		return outcome{err: limit.stop(nil, err), last: errors.Is(err, errReplay)}
 	}
-	if !c.repeatable || c.keyed || c.key != "" {
-		req, c.watch = watched(req, n > 1 || c.reached)
+	if c.needsWatch || timeout > 0 {
+		req = c.watched(req, limit)
 	}
 
 	resp, err := c.t.base().RoundTrip(req) //nolint:bodyclose // it is the outcome's
@@ -106,21 +99,30 @@ func (c *call) attempt(n int, timeout time.Duration) outcome {
 	case resp.Body == nil: // as test doubles leave it
 		resp.Body = http.NoBody
 	}
-	if err = limit.lift(resp, err); err != nil {
-		return c.judgeError(err, c.watch.nothingSent())
+	if err = limit.stop(resp, err); err != nil {
+		c.avoidSilentConn(req, err)
+		return c.judgeError(err)
 	}
-
 	c.t.limitStalls(resp)
-	keyUsed := c.key != "" && (c.reached || c.watch.replayed())
+
 	// Check sees what was sent. The caller, and the next hop of a redirect, see
 	// the caller's request.
 	resp.Request = req
-	o := c.judgeResponse(resp, timeout)
+	o := c.judgeResponse(resp, n, timeout)
 	resp.Request = c.req
-	if keyUsed && keepsMethod(resp) {
-		c.passKeyOn(resp)
-	}
 	return o
+}
+
+// watched returns a copy of an attempt's request that reports to c.watch.
+func (c *call) watched(req *http.Request, limit *attemptLimit) *http.Request {
+	c.watch = newWatch(req)
+	if c.needsWatch {
+		c.preventReplay(c.watch, limit)
+	}
+	if limit != nil && limit.timer != nil && c.t.mayUseHTTP2(req) {
+		c.watch.detectHTTP2() // for avoidSilentConn
+	}
+	return c.watch.start()
 }
 
 // request returns the request of attempt n, which is the caller's own where
@@ -159,37 +161,9 @@ func (c *call) request(ctx context.Context, n int, ownCtx bool) (*http.Request, 
 	}
 	if prepare {
 		err = c.prepare(req, n)
+		if !safeMethod(req.Method) && traitsOf(req).conditional {
+			c.conditional, c.needsWatch = true, true
+		}
 	}
 	return req, err
-}
-
-func (c *call) judgeResponse(resp *http.Response, timeout time.Duration) outcome {
-	if c.rest != nil && resp.StatusCode/100 == 2 {
-		// Not for Check, which expects a 200 and the start of a body.
-		return outcome{resp: resp, err: c.rest.accept(resp), last: true}
-	}
-	refused := resp.StatusCode/100 == 4
-	c.reached = c.reached || !refused || resp.StatusCode == http.StatusConflict
-	o := outcome{resp: resp, err: c.t.check(resp, timeout)}
-	switch {
-	case o.err != nil:
-		o.last = !c.repeatable && !refused
-	case c.rest != nil:
-		o.err, o.last = notPartial(resp), true
-	}
-	return o
-}
-
-func (c *call) judgeError(err error, nothingSent bool) outcome {
-	c.reached = c.reached || !nothingSent
-	switch {
-	case !c.repeatable && !nothingSent:
-		return outcome{err: retry.Permanent(err)}
-	case notTLS(err), errors.Is(err, errReplay), c.req.Context().Err() == nil && canceled(c.req):
-		return outcome{err: err, last: true}
-	case hopeless(err):
-		return outcome{err: retry.Permanent(err)}
-	default:
-		return outcome{err: err}
-	}
 }

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,20 +14,24 @@ import (
 
 const (
 	maxPeek = 64 << 10 // how much of a body Check may read
-	// maxErrorPeekTime is for how long, if the status is an error. With
-	// maxDrainTime, it stays under a second.
+	// maxErrorPeekTime is how long Check may read the body of a 4xx or 5xx. With
+	// maxDrainTime, a stalled body delays a retry by less than a second.
 	maxErrorPeekTime = 500 * time.Millisecond
 )
 
 var errSlowBody = showTimeout(fmt.Errorf("retryhttp: the response's body is too slow for Check: %w", context.DeadlineExceeded))
 
-// check judges resp, and leaves its body whole.
-func (t *Transport) check(resp *http.Response, timeout time.Duration) error {
+// check judges resp, and leaves its body whole. For resentWithKey, see statusFailure.
+func (t *Transport) check(resp *http.Response, timeout time.Duration, resentWithKey bool) error {
 	if t.Check == nil {
-		return CheckStatus(resp)
+		if failure := statusFailure(resp, resentWithKey); failure != nil {
+			return failure
+		}
+		return nil
 	}
-	if resp.StatusCode >= http.StatusBadRequest && (timeout == 0 || timeout > maxErrorPeekTime) {
-		timeout = maxErrorPeekTime
+	if resp.StatusCode >= http.StatusBadRequest {
+		timeout = min(cmp.Or(timeout, maxErrorPeekTime), maxErrorPeekTime)
+		(&note{resentWithKey: resentWithKey}).attach(resp, resp.Request) // for CheckStatus
 	}
 	err := peekAt(resp, timeout, t.Check)
 	if err == nil {
@@ -36,7 +41,7 @@ func (t *Transport) check(resp *http.Response, timeout time.Duration) error {
 	if errors.As(err, &own) && own.RetryAfter() > 0 {
 		return err
 	}
-	if hint := retryAfter(resp.Header); hint > 0 {
+	if hint, _ := hintOf(resp.Header); hint > 0 {
 		return retry.After(err, hint)
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
 	"strings"
 	"testing"
@@ -80,74 +79,13 @@ func TestAnAttemptTimeoutEndsChecksReadButNotTheCallers(t *testing.T) {
 }
 
 func TestCheckNeverCausesAnUnsafeRepeat(t *testing.T) {
-	for status, retried := range map[int]bool{200: false, 304: false, 401: true, 409: true, 500: false, 503: false} {
+	for status, retried := range map[int]bool{200: false, 304: false, 401: true, 409: true, 408: false, 499: false, 529: true, 500: false, 503: false} {
 		attempts := 0
 		transport := &retryhttp.Transport{Base: answering(&attempts, status, nil), Policy: quick(), Check: func(*http.Response) error {
 			return retry.Transient(errRefused)
 		}}
 		send(transport, request(t, "POST", fakeURL, nil)).requireIs(t, status, "")
 		require.Equal(t, attemptsIf(retried), attempts, status)
-	}
-}
-
-// waitAfter returns how long one retry waits, under a schedule of 1 ms.
-func waitAfter(t *testing.T, check func(*http.Response) error, headers ...string) (wait time.Duration, attempts int) {
-	synctest.Test(t, func(t *testing.T) {
-		policy := retry.MustPolicy(retry.MaxRetries(1), retry.Fixed(time.Millisecond), retry.NoJitter())
-		start := time.Now()
-		send(&retryhttp.Transport{Base: answering(&attempts, 429, nil, headers...), Policy: policy, Check: check}, request(t, "GET", fakeURL, nil)).requireIs(t, 429, "")
-		wait = time.Since(start)
-	})
-	return wait, attempts
-}
-
-func TestRetryAfterSetsTheWait(t *testing.T) {
-	const none = time.Millisecond
-	const date = "Sun, 06 Nov 1994 08:49:30 GMT"
-	for _, c := range []struct {
-		value, date string
-		want        time.Duration
-	}{
-		{"7", "", 7 * time.Second},
-		{" 007\t", "", 7 * time.Second},
-		{"Sun, 06 Nov 1994 08:49:37 GMT", date, 7 * time.Second},
-		{"sun, 06 nov 1994 08:49:37 gmt", date, 7 * time.Second},
-		{"Sunday, 06-Nov-94 08:49:37 GMT", date, 7 * time.Second},
-		{"Sun Nov  6 08:49:37 1994", date, 7 * time.Second},
-		{"Sat, 01 Jan 2000 00:00:07 GMT", "", 7 * time.Second}, // a bubble begins at midnight
-		{"Sat, 01 Jan 2000 00:00:07 GMT", "today", 7 * time.Second},
-		{"Sun, 06 Nov 1994 08:49:00 GMT", date, none},
-		{"Sun, 06 Nov 1994 08:49:37 GMT", "", none},
-		{"", "", none}, {"0", "", none}, {"-7", "", none}, {"+7", "", none}, {"1.5", "", none}, {"7s", "", none},
-		{"0x10", "", none}, {"soon", "", none}, {"-99999999999999999999", "", none}, {"99999999999999999999x", "", none},
-	} {
-		wait, attempts := waitAfter(t, nil, "Retry-After", c.value, "Date", c.date)
-		require.Equal(t, c.want, wait, "%q", c.value)
-		require.Equal(t, 2, attempts)
-	}
-}
-
-func TestAnEnormousRetryAfterReturnsTheResponseAtOnce(t *testing.T) {
-	huge := []string{"9223372037", "18446744073709551616", strings.Repeat("9", 1000), "Fri, 31 Dec 9999 23:59:59 GMT"}
-	for _, value := range huge {
-		err := retryhttp.CheckStatus(&http.Response{StatusCode: 503, Header: header("Retry-After", value)})
-		require.EqualValues(t, int64(math.MaxInt64), err.(*retryhttp.StatusError).RetryAfter()) //nolint:errorlint // it must come unwrapped
-	}
-	eachProtocol(t, func(t *testing.T, p protocol) {
-		for _, value := range append(huge, "86400") {
-			s := p.serve(t, func(w http.ResponseWriter, r *http.Request, n int) {
-				w.Header().Set("Retry-After", value)
-				statuses(503)(w, r, n)
-			})
-			s.get(t).requireIs(t, 503, "reply 1")
-		}
-	})
-}
-
-func TestChecksOwnHintComesBeforeRetryAfter(t *testing.T) {
-	for want, err := range map[time.Duration]error{7 * time.Second: errRefused, 2 * time.Second: retry.After(errRefused, 2*time.Second)} {
-		wait, _ := waitAfter(t, func(*http.Response) error { return err }, "Retry-After", "7")
-		require.Equal(t, want, wait)
 	}
 }
 

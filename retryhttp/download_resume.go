@@ -94,7 +94,7 @@ func (d *download) claim() *resumption {
 }
 
 func (d *download) newCall() *call {
-	return &call{t: d.t, req: d.target, scope: scopeOf(d.req.Context()), rest: d, repeatable: true}
+	return &call{t: d.t, req: d.target, scope: scopeOf(d.req.Context()), rest: d, traits: traits{repeatable: true}}
 }
 
 // resume gives the download a body that continues it. Failing that, it ends r

@@ -8,7 +8,6 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -131,31 +130,6 @@ func ExampleTransport_refreshToken() {
 	// 401 Unauthorized
 }
 
-func checkRateLimit(resp *http.Response) error {
-	if resp.StatusCode == http.StatusForbidden && resp.Header.Get("X-RateLimit-Remaining") == "0" {
-		if reset, err := strconv.ParseInt(resp.Header.Get("X-RateLimit-Reset"), 10, 64); err == nil {
-			return retry.After(&retryhttp.StatusError{Code: resp.StatusCode}, time.Until(time.Unix(reset, 0)))
-		}
-	}
-	return retryhttp.CheckStatus(resp)
-}
-
-// Obey a rate limit that a 403 gives in headers of its own.
-func ExampleTransport_rateLimit() {
-	server := flaky(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("X-RateLimit-Remaining", "0")
-		w.Header().Set("X-RateLimit-Reset", fmt.Sprint(time.Now().Unix()))
-		w.WriteHeader(http.StatusForbidden)
-	})
-	defer server.Close()
-
-	client := &http.Client{Transport: &retryhttp.Transport{Check: checkRateLimit}}
-
-	req, _ := http.NewRequest(http.MethodGet, server.URL, nil)
-	show(client, req)
-	// Output: 200 OK
-}
-
 // A key makes a POST repeatable.
 func ExampleTransport_idempotencyKey() {
 	server := flaky(unavailable)
@@ -163,7 +137,7 @@ func ExampleTransport_idempotencyKey() {
 	ctx, url, orderID, payment := context.Background(), server.URL, "order-1042", strings.NewReader("amount=25")
 
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, payment)
-	req.Header.Set("Idempotency-Key", strconv.Quote(orderID))
+	req.Header.Set("Idempotency-Key", orderID)
 	show(retryhttp.NewClient(), req)
 	// Output: 200 OK
 }

@@ -135,6 +135,11 @@ func (p protocol) serve(t *testing.T, h handler) *server {
 	return s
 }
 
+// transportWith returns another transport to s, with opts laid over quick().
+func (s *server) transportWith(opts ...retry.Option) *retryhttp.Transport {
+	return &retryhttp.Transport{Base: s.base, Policy: quick(opts...)}
+}
+
 func (s *server) received() int { return int(s.hits.Load()) }
 
 func (s *server) get(t *testing.T) reply {

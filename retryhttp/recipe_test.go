@@ -1,7 +1,6 @@
 package retryhttp_test
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -44,14 +43,4 @@ func TestWaitsAsTold(t *testing.T) {
 		require.Equal(t, http.StatusOK, resp.StatusCode)
 		require.Equal(t, time.Minute, time.Since(start))
 	})
-}
-
-func TestTheRateLimitRecipeWaitsForTheReset(t *testing.T) {
-	const bubbleStart = 946684800
-	wait, _ := waitAfter(t, func(resp *http.Response) error {
-		forbidden := *resp
-		forbidden.StatusCode = http.StatusForbidden
-		return checkRateLimit(&forbidden)
-	}, "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", fmt.Sprint(bubbleStart+90))
-	require.Equal(t, 90*time.Second, wait)
 }

@@ -1,7 +1,6 @@
 package retryhttp
 
 import (
-	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
@@ -10,6 +9,14 @@ import (
 
 const keyHeader = "Idempotency-Key"
 
+// traits is what a request's method and headers say about repeating it.
+type traits struct {
+	repeatable  bool
+	hasKey      bool // an idempotency key, which counts only at the first request's origin
+	conditional bool // a write with a precondition, such as If-Match
+	needsWatch  bool // what follows an attempt depends on whether it was sent
+}
+
 // classify settles whether the request may be repeated, and makes its key.
 func (c *call) classify() {
 	method := c.req.Method
@@ -17,39 +24,49 @@ func (c *call) classify() {
 		c.repeatable = true
 		return
 	}
-	c.repeatable, c.keyed = repeatable(c.req)
+	c.traits = traitsOf(c.req)
 	c.repeatable = c.repeatable || c.scope.idempotent
-	if !c.t.IdempotencyKeys || c.keyed || method != http.MethodPost && method != http.MethodPatch {
-		return
+	// After a 307 or 308, what an attempt before the redirect did still counts.
+	// Under another key, or none, it would be done again.
+	if n := noteOn(c.req.Response); n != nil {
+		c.reached, c.key = n.reached, n.key
 	}
-	c.key = keyPassedOn(c.req)
-	c.reached = c.key != ""
-	if atOrigin(c.req) { // any other server has made no promise about keys
-		c.keyed, c.repeatable = true, true
+	if c.t.IdempotencyKeys && !c.hasKey && (method == http.MethodPost || method == http.MethodPatch) && atOrigin(c.req) {
+		c.repeatable = true
 		if c.key == "" {
 			c.key = newKey()
 		}
 	}
 }
 
-// repeatable reports whether req's method or headers allow a repeat, and
-// whether it has a key.
-func repeatable(req *http.Request) (ok, keyed bool) {
+func traitsOf(req *http.Request) (t traits) {
+	safe := safeMethod(req.Method)
+	idempotent := safe || req.Method == http.MethodPut || req.Method == http.MethodDelete
+	marked := false
 	for name, values := range req.Header {
-		if !isKeyHeader(name) {
-			continue
-		}
-		if len(values) == 0 {
-			ok = true // net/http's way to mark a request without sending a key
-		} else if strings.Trim(values[0], " \t\"") != "" {
-			return true, true
+		switch {
+		case !isKeyHeader(name):
+			t.conditional = t.conditional || isPrecondition(name)
+		case len(values) == 0:
+			marked = true // net/http's way to mark a request without sending a key
+		case strings.Trim(values[0], " \t\"") != "":
+			t.hasKey = true
 		}
 	}
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
-		return true, false
+	t.conditional = !safe && (t.conditional || hasPreconditionInQuery(req))
+	// A server that a redirect leads to has promised nothing about keys.
+	t.repeatable = idempotent || marked || t.hasKey && atOrigin(req)
+	t.needsWatch = !idempotent || t.hasKey || t.conditional
+	return t
+}
+
+// safeMethod reports whether IANA's registry marks a method as safe.
+func safeMethod(method string) bool {
+	switch method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "PRI", "PROPFIND", "QUERY", "REPORT", "SEARCH":
+		return true
 	default:
-		return ok, false
+		return false
 	}
 }
 
@@ -58,29 +75,29 @@ func isKeyHeader(name string) bool {
 	return len(name) >= len(keyHeader) && (strings.EqualFold(name, keyHeader) || strings.EqualFold(name, "X-"+keyHeader))
 }
 
-// newKey returns a random UUID in quotes, as the header's syntax asks.
+// isPrecondition reports whether "if" is a word of a header's name, as in
+// If-Match and X-Goog-If-Generation-Match.
+func isPrecondition(name string) bool {
+	for word := range strings.SplitSeq(name, "-") {
+		if len(word) == 2 && strings.EqualFold(word, "if") {
+			return true
+		}
+	}
+	return false
+}
+
+// hasPreconditionInQuery knows the form of Google Cloud Storage's JSON API.
+func hasPreconditionInQuery(req *http.Request) bool {
+	return req.URL != nil && (strings.Contains(req.URL.RawQuery, "ifGeneration") || strings.Contains(req.URL.RawQuery, "ifMetageneration"))
+}
+
+// newKey returns a random UUID. The header's draft standard asks for quotes
+// around it, but many servers refuse those.
 func newKey() string {
 	var b [16]byte
 	_, _ = rand.Read(b[:]) // never fails
 	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf(`"%x-%x-%x-%x-%x"`, b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
-
-// A usedKey finds, in a context, the key that this redirect passes on.
-type usedKey struct{ redirect *http.Response }
-
-// passKeyOn gives the next hop of a redirect the key that we made. Under another
-// key, or none, what an earlier attempt did would be done again.
-func (c *call) passKeyOn(resp *http.Response) {
-	resp.Request = c.req.WithContext(context.WithValue(c.req.Context(), usedKey{resp}, c.key))
-}
-
-// keyPassedOn returns the key that the previous hop passed on to req, if any.
-func keyPassedOn(req *http.Request) (key string) {
-	if hop := req.Response; hop != nil && hop.Request != nil {
-		key, _ = hop.Request.Context().Value(usedKey{hop}).(string)
-	}
-	return key
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
 // keepsMethod reports whether resp is a redirect that sends the same request

@@ -1,13 +1,15 @@
 package retryhttp
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
 	"math"
 	"net/http"
+	"os"
 	"reflect"
-	"sync"
+	"strings"
 	"sync/atomic"
 )
 
@@ -15,7 +17,8 @@ import (
 type source interface {
 	// open returns a reader from the body's start.
 	open() io.Reader
-	// rewind is upload.rewind.
+	// rewind reports whether another attempt can have the whole body. answered
+	// says that the latest one got a response.
 	rewind(answered bool) bool
 }
 
@@ -26,20 +29,22 @@ type file struct {
 	again      bool
 }
 
-// asFile returns body as a file, or nil.
+// asFile returns body as a file, or nil. It takes only the standard library's
+// own types: one that embeds a file may change its bytes in Read, as a cipher does.
 func asFile(body io.Reader) *file {
-	body = unwrapNopCloser(body)
+	switch body.(type) {
+	case *os.File, *io.SectionReader, *bytes.Reader, *strings.Reader:
+	default:
+		if reflect.TypeOf(body).PkgPath() != "mime/multipart" {
+			return nil
+		}
+	}
 	f, ok := body.(interface {
 		io.ReaderAt
 		io.Seeker
 	})
-	if !ok {
+	if !ok || !stored(body) {
 		return nil
-	}
-	if f, ok := body.(fs.File); ok {
-		if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-			return nil
-		}
 	}
 	start, err := f.Seek(0, io.SeekCurrent)
 	if err != nil {
@@ -51,6 +56,16 @@ func asFile(body io.Reader) *file {
 	}
 	_, _ = f.Seek(start, io.SeekStart) // for the caller's sake: ReadAt does not need it
 	return &file{at: f, start: start, end: end}
+}
+
+// stored reports whether body reads from something like a file, not from a writer.
+func stored(body io.Reader) bool {
+	if f, ok := body.(fs.File); ok {
+		info, err := f.Stat()
+		return err == nil && info.Mode().IsRegular()
+	}
+	_, ok := body.(io.Seeker)
+	return ok
 }
 
 var nopClosers = [...]reflect.Type{
@@ -95,58 +110,6 @@ func (r *fileReader) Read(p []byte) (int, error) {
 		err = errLength
 	}
 	return n, err
-}
-
-// maxRecording is the longest body that is kept in memory.
-const maxRecording = 1 << 20
-
-// A recording keeps a short body as attempts read it. Reading it all beforehand
-// would hold the request back, beyond the reach of its context.
-type recording struct {
-	body   io.Reader
-	length int
-	failed atomic.Bool
-
-	mu   sync.Mutex
-	kept []byte
-	err  error // what followed kept
-}
-
-func (r *recording) open() io.Reader  { return &recordingReader{recording: r} }
-func (r *recording) rewind(bool) bool { return !r.failed.Load() }
-
-type recordingReader struct {
-	*recording
-	offset int
-}
-
-func (r *recordingReader) Read(p []byte) (n int, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.offset == len(r.kept) && r.err == nil {
-		r.record()
-	}
-	n = copy(p, r.kept[r.offset:])
-	if r.offset += n; r.offset == len(r.kept) {
-		err = r.err
-	}
-	return n, err
-}
-
-// record reads more of the body. It asks for all that is left, so that a body
-// that is too long shows before its start goes out as the whole.
-func (r *recording) record() {
-	if r.kept == nil {
-		r.kept = make([]byte, 0, r.length+1) // the extra byte finds a body that is too long
-	}
-	var n int
-	n, r.err = r.body.Read(r.kept[len(r.kept):cap(r.kept)])
-	if total := len(r.kept) + n; total > r.length || errors.Is(r.err, io.EOF) && total < r.length {
-		r.err = errLength
-	} else {
-		r.kept = r.kept[:total]
-	}
-	r.failed.Store(r.err != nil && !errors.Is(r.err, io.EOF))
 }
 
 // A stream is a body that can be read once. It passes from attempt to attempt

@@ -38,6 +38,9 @@ var kinds = map[string]kind{
 	"PUT":           {method: "PUT", repeatable: true},
 	"DELETE":        {method: "DELETE", repeatable: true},
 	"QUERY":         {method: "QUERY", repeatable: true},
+	"PROPFIND":      {method: "PROPFIND", repeatable: true},
+	"REPORT":        {method: "REPORT", repeatable: true},
+	"SEARCH":        {method: "SEARCH", repeatable: true},
 	"POST":          {method: "POST"},
 	"PATCH":         {method: "PATCH"},
 	"LOCK":          {method: "LOCK"},
@@ -76,9 +79,10 @@ func TestAStatusIsRetriedOnlyWhereThatIsSafe(t *testing.T) {
 		})
 		for name, k := range kinds {
 			for status, retried := range map[int]bool{
-				408: true, 425: true, 429: true,
+				425: true, 429: true, 529: true,
+				408: k.repeatable, 520: k.repeatable, 522: k.repeatable, 524: k.repeatable,
 				500: k.repeatable, 502: k.repeatable, 503: k.repeatable, 504: k.repeatable,
-				200: false, 400: false, 401: false, 404: false, 409: false, 501: false, 505: false,
+				200: false, 400: false, 401: false, 404: false, 409: false, 499: false, 501: false, 505: false, 525: false, 526: false,
 			} {
 				s.hits.Store(0)
 				got := send(s.transport, k.request(t, fmt.Sprint(s.URL, "/", status)))
@@ -179,8 +183,8 @@ func TestAPostThatNeverLeftIsNotPermanent(t *testing.T) {
 	}
 }
 
-// net/http replays a request with any key header, even a blank one, so here the
-// dial error follows a POST that arrived.
+// net/http replays a request with a key, so here the dial error follows a POST
+// that arrived.
 func TestADialErrorAfterAReplayByNetHTTPProvesNothing(t *testing.T) {
 	s := http1.serve(t, func(_ http.ResponseWriter, r *http.Request, n int) {
 		if _, _ = io.Copy(io.Discard, r.Body); n == 2 {
@@ -196,8 +200,10 @@ func TestADialErrorAfterAReplayByNetHTTPProvesNothing(t *testing.T) {
 		return dial(ctx, network, addr)
 	}
 	s.get(t).requireIs(t, 200, "")
-	err := send(s.transport, kinds["blank key"].request(t, s.URL)).err
+	s.transport.IdempotencyKeys, s.transport.Policy = true, quick(retry.MaxRetries(0))
+	err := send(s.transport, kinds["POST"].request(t, s.URL)).err
 	require.ErrorContains(t, err, "dial: refused")
+	require.ErrorIs(t, err, retryhttp.ErrOutcomeUnknown)
 	require.Equal(t, 2, s.received())
 }
 
@@ -319,7 +325,7 @@ func TestOneKeyServesAllAttemptsOfARequest(t *testing.T) {
 		require.Equal(t, []string{got[0], got[0], got[0], got[3], got[4], `"a"`, "a", ""}, got)
 		require.NotEqual(t, got[0], got[3])
 		for _, key := range got[:5] {
-			require.Regexp(t, `^"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"$`, key)
+			require.Regexp(t, `^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`, key)
 		}
 	})
 }

@@ -13,30 +13,35 @@ import (
 
 var errAttemptTimeout = showTimeout(fmt.Errorf("retryhttp: attempt timed out: %w", context.DeadlineExceeded))
 
-// A headerLimit is an attempt timeout that ends at the response's headers. A
-// context's deadline cannot be lifted, and would cut the body.
-type headerLimit struct {
-	timer  *time.Timer
+// An attemptLimit is the means to end one attempt before its response's headers.
+// A context's deadline cannot be lifted then, and would cut the body.
+type attemptLimit struct {
+	timer  *time.Timer // nil with no timeout
 	cancel context.CancelCauseFunc
 	kept   bool // a response's body needs the context
+	body   releasingBody
 }
 
-func limitHeaders(ctx context.Context, timeout time.Duration) (context.Context, *headerLimit) {
+// limitAttempt returns an attempt's context. A timeout of zero is none.
+func limitAttempt(ctx context.Context, timeout time.Duration) (context.Context, *attemptLimit) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return ctx, &headerLimit{cancel: cancel, timer: time.AfterFunc(timeout, func() { cancel(errAttemptTimeout) })}
+	l := &attemptLimit{cancel: cancel}
+	if timeout > 0 {
+		l.timer = time.AfterFunc(timeout, func() { cancel(errAttemptTimeout) })
+	}
+	return ctx, l
 }
 
-// lift ends the limit, and returns the attempt's error in its light. With an
-// error, resp is closed. A nil limit changes nothing.
-func (l *headerLimit) lift(resp *http.Response, err error) error {
-	if l == nil {
+// stop stops the timer and returns the attempt's error. That is errAttemptTimeout
+// if the timer has fired, and resp is then closed. A nil limit returns err.
+func (l *attemptLimit) stop(resp *http.Response, err error) error {
+	switch {
+	case l == nil:
 		return err
-	}
-	switch inTime := l.timer.Stop(); {
-	case inTime:
-		// An upgraded connection outlives its context, and must stay an io.Writer.
-		if err == nil && resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols {
-			resp.Body, l.kept = &releasingBody{resp.Body, l.cancel}, true
+	case l.timer == nil || l.timer.Stop():
+		if err == nil && wrappable(resp) {
+			l.body = releasingBody{resp.Body, l.cancel}
+			resp.Body, l.kept = &l.body, true
 		}
 		return err
 	case err == nil:
@@ -49,12 +54,15 @@ func (l *headerLimit) lift(resp *http.Response, err error) error {
 	}
 }
 
-// abandon frees all that no response needs, after a panic too.
-func (l *headerLimit) abandon() {
-	if !l.kept {
-		l.timer.Stop()
-		l.cancel(nil)
+// release ends the context, unless a response's body needs it.
+func (l *attemptLimit) release() {
+	if l.kept {
+		return
 	}
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	l.cancel(nil)
 }
 
 // A releasingBody ends its attempt's context when it is closed or runs out.
@@ -88,6 +96,7 @@ func showTimeout(err error) error {
 
 type timeoutError struct{ error }
 
-func (e *timeoutError) Unwrap() error { return e.error }
-func (*timeoutError) Timeout() bool   { return true }
-func (*timeoutError) Temporary() bool { return true }
+func (e *timeoutError) Unwrap() error   { return e.error }
+func (*timeoutError) ErrorType() string { return "timeout" }
+func (*timeoutError) Timeout() bool     { return true }
+func (*timeoutError) Temporary() bool   { return true }

@@ -13,8 +13,9 @@ import (
 // as long as its fields do not change.
 //
 // A request's body is sent again through its GetBody; from its offset, if it is
-// a regular file or another [io.ReaderAt] and [io.Seeker]; or from a buffer, if
-// its length is known and at most 1 MiB. Any other body is sent once.
+// a regular file, a multipart file, or a section, bytes or strings reader; or
+// from memory, if it has a length or can seek, and is at most 1 MiB. Any other
+// body is sent once.
 type Transport struct {
 	// Base makes each attempt. Nil is [http.DefaultTransport].
 	Base http.RoundTripper
@@ -26,8 +27,9 @@ type Transport struct {
 	// Check returns nil to accept a response, or the failure for the policy to
 	// judge. Nil is [CheckStatus]. It may read the first 64 KiB of the body, and
 	// the caller still gets all of it. Its reads fail after AttemptTimeout, and
-	// for a 4xx or 5xx after 500 ms at most. Whatever it returns, a request that
-	// is not repeatable is repeated only after a 4xx.
+	// for a 4xx or 5xx after 500 ms at most. A request that is not repeatable is
+	// repeated only if the response is a refusal, as most 4xx are, or the error
+	// is marked [Refused].
 	Check func(*http.Response) error
 
 	// Prepare may change each attempt's own copy of the request, to sign it or
@@ -76,20 +78,39 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err == nil {
 		_, _ = loop.Decide(nil)
 		c.resumable(resp, loop.AttemptTimeout())
-		c.guard(resp)
-		return resp, nil
 	}
-	if resp != nil {
-		if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
-			c.guard(resp)
-			return resp, nil
+	return c.finish(resp, err)
+}
+
+// finish returns the result of a call that has ended with err, on resp if that
+// is not nil.
+func (c *call) finish(resp *http.Response, err error) (*http.Response, error) {
+	unsafe := c.unsafeToRestart()
+	if err != nil && resp != nil {
+		if ended := c.req.Context().Err(); ended != nil && errors.Is(err, ended) {
+			_ = resp.Body.Close()
+			resp = nil
 		}
-		_ = resp.Body.Close()
 	}
-	if c.unsafeToRestart() && !retry.IsPermanent(err) {
-		err = retry.Permanent(err)
+	if resp == nil {
+		if unsafe {
+			return nil, notRepeatable(err, c.mayHaveApplied())
+		}
+		return nil, showTimeout(err)
 	}
-	return nil, showTimeout(err)
+
+	if unsafe {
+		c.guardBody(resp)
+	}
+	if err != nil || c.passOn || c.t.Check != nil && resp.StatusCode >= http.StatusBadRequest {
+		n := &note{resentWithKey: c.resent}
+		if c.passOn {
+			n.reached, n.key = true, c.key
+		}
+		n.settle(err, unsafe)
+		n.attach(resp, c.req)
+	}
+	return resp, nil
 }
 
 // CloseIdleConnections closes those of Base, if it has such a method.

@@ -449,6 +449,7 @@ func TestASuccessAllocatesLittle(t *testing.T) {
 		{"resumable GET", "GET", header("Etag", `"a"`), 3}, // the body, and its stall timer
 		{"PUT", "PUT", nil, 0},
 		{"POST", "POST", nil, 3},
+		{"empty POST", "POST", nil, 8}, // only a context of its own can stop HTTP/2 from replaying it
 	} {
 		var resp http.Response
 		body := io.NopCloser(nil)
@@ -456,7 +457,10 @@ func TestASuccessAllocatesLittle(t *testing.T) {
 			resp = http.Response{StatusCode: 200, Header: c.header, ContentLength: 1, Body: body}
 			return &resp, nil
 		})
-		transport, req := &retryhttp.Transport{Base: base, Policy: quick()}, request(t, c.method, fakeURL, nil)
+		transport, req := &retryhttp.Transport{Base: base, Policy: quick()}, request(t, c.method, fakeURL, strings.NewReader("payload"))
+		if c.name != "POST" {
+			req.Body = nil
+		}
 		require.Equal(t, c.want, testing.AllocsPerRun(100, func() {
 			resp, _ := transport.RoundTrip(req)
 			resp.Body.Close()

@@ -12,6 +12,7 @@ import (
 var (
 	errReplay   = errors.New("retryhttp: cannot send the request's body")
 	errLength   = fmt.Errorf("%w: its length is not what it should be", errReplay)
+	errTooLong  = fmt.Errorf("%w: it is too long to be read twice without GetBody", errReplay)
 	errConsumed = fmt.Errorf("%w: Prepare consumed it", errReplay)
 )
 
@@ -81,10 +82,11 @@ type sharedBody struct {
 func share(req *http.Request) *sharedBody {
 	s := &sharedBody{body: req.Body}
 	s.users.Store(1)
-	if file := asFile(req.Body); file != nil {
+	body, length := unwrapNopCloser(req.Body), req.ContentLength
+	if file := asFile(body); file != nil {
 		s.source = file
-	} else if 0 < req.ContentLength && req.ContentLength <= maxRecording {
-		s.source = &recording{body: req.Body, length: int(req.ContentLength)}
+	} else if length <= maxRecording && (length > 0 || stored(body)) {
+		s.source = newRecording(req.Body, int(max(length, 0)), s.close)
 	} else {
 		s.source = newStream(req.Body, s.close)
 	}
@@ -115,12 +117,15 @@ func (s *sharedBody) close() { s.once.Do(func() { _ = s.body.Close() }) }
 
 // An attemptBody is one attempt's share of a sharedBody.
 type attemptBody struct {
-	shared *sharedBody
-	reader io.Reader
-	closed atomic.Bool
+	shared  *sharedBody
+	reader  io.Reader
+	closed  atomic.Bool
+	reading atomic.Bool
 }
 
 func (b *attemptBody) Read(p []byte) (int, error) {
+	b.reading.Store(true)
+	defer b.reading.Store(false)
 	if b.closed.Load() {
 		return 0, http.ErrBodyReadAfterClose
 	}
@@ -131,8 +136,13 @@ func (b *attemptBody) Close() error {
 	if b.closed.Swap(true) {
 		return nil
 	}
-	if r, ok := b.reader.(*streamReader); ok {
+	switch r := b.reader.(type) {
+	case *streamReader:
 		r.leave()
+	case *recordingReader:
+		if b.reading.Load() {
+			r.interrupt()
+		}
 	}
 	b.shared.release()
 	return nil

@@ -1,8 +1,12 @@
 package retryhttp_test
 
 import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
 	"errors"
 	"io"
+	"mime/multipart"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,6 +14,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,7 +34,7 @@ var bodies = map[string]bodyKind{
 		f := tempFile(t, "skipped"+text)
 		_, err := f.Seek(int64(len("skipped")), io.SeekStart)
 		require.NoError(t, err)
-		req.Body = spiedFile{f, body}
+		req.Body = spiedFile{f, body} // it is recorded, though its length is unknown
 	},
 	"buffered": func(_ *testing.T, req *http.Request, _ *spy, text string) { req.ContentLength = int64(len(text)) },
 	"stream":   func(*testing.T, *http.Request, *spy, string) {},
@@ -148,12 +153,13 @@ func TestWhichLongBodiesAreSentAgain(t *testing.T) {
 		body     io.Reader
 		attempts int
 	}{
-		"section":      {io.NewSectionReader(strings.NewReader("ab"+payload+"cd"), 2, int64(len(payload))), 3},
-		"with WriteTo": {io.NopCloser(strings.NewReader(payload)), 3},
-		"plain reader": {spyOn(payload), 1},
-		"pipe":         {pipe, 1},
-		"no position":  {brokenSeeker{strings.NewReader(payload), io.SeekCurrent}, 1},
-		"no end":       {brokenSeeker{strings.NewReader(payload), io.SeekEnd}, 1},
+		"section":        {io.NewSectionReader(strings.NewReader("ab"+payload+"cd"), 2, int64(len(payload))), 3},
+		"with WriteTo":   {io.NopCloser(strings.NewReader(payload)), 3},
+		"plain reader":   {spyOn(payload), 1},
+		"pipe":           {pipe, 1},
+		"file":           {tempFile(t, payload), 3},
+		"multipart file": {multipartFile(t, payload), 3},
+		"wrapped file":   {spiedFile{tempFile(t, payload), new(spy)}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got list[string]
@@ -164,18 +170,6 @@ func TestWhichLongBodiesAreSentAgain(t *testing.T) {
 			requireAllAre(t, payload, c.attempts, got.all())
 		})
 	}
-}
-
-type brokenSeeker struct {
-	*strings.Reader
-	whence int
-}
-
-func (s brokenSeeker) Seek(offset int64, whence int) (int64, error) {
-	if whence == s.whence {
-		return 0, errors.ErrUnsupported
-	}
-	return s.Reader.Seek(offset, whence)
 }
 
 func TestAShortBodyIsNeverSentAsAWholeOne(t *testing.T) {
@@ -304,4 +298,111 @@ func TestAShortBodyMayWaitForTheResponse(t *testing.T) {
 	_, _ = io.WriteString(feed, "ping")
 	feed.Close()
 	require.NoError(t, iotest.TestReader(resp.Body, []byte("ping")))
+}
+
+func multipartFile(t *testing.T, text string) multipart.File {
+	var encoded bytes.Buffer
+	w := multipart.NewWriter(&encoded)
+	part, err := w.CreateFormFile("file", "name")
+	require.NoError(t, err)
+	_, _ = io.WriteString(part, text)
+	require.NoError(t, w.Close())
+	form, err := multipart.NewReader(&encoded, w.Boundary()).ReadForm(10 << 20)
+	require.NoError(t, err)
+	f, err := form.File["file"][0].Open()
+	require.NoError(t, err)
+	return f
+}
+
+// An encryptedFile has the file's own ReadAt and Seek, which give the plain text.
+type encryptedFile struct {
+	*os.File
+	cipher cipher.Stream
+}
+
+func (f encryptedFile) Read(p []byte) (int, error) {
+	return cipher.StreamReader{S: f.cipher, R: f.File}.Read(p)
+}
+
+func TestABodyThatEmbedsAFileIsSentAsItsReadGivesIt(t *testing.T) {
+	block, err := aes.NewCipher(make([]byte, 16))
+	require.NoError(t, err)
+	newCipher := func() cipher.Stream { return cipher.NewCTR(block, make([]byte, 16)) }
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		for size, replays := range map[int]bool{10: true, 1 << 20: true, 1<<20 + 1: false, 2 << 20: false} {
+			plain, want := noise(1, size), make([]byte, size)
+			newCipher().XORKeyStream(want, []byte(plain))
+			for _, length := range []int{0, size} {
+				var got list[string]
+				s := p.serve(t, keeping(&got, 503))
+				req := request(t, "PUT", s.URL, encryptedFile{tempFile(t, plain), newCipher()})
+				req.ContentLength = int64(length)
+				require.Equal(t, 503, send(s.transport, req).status)
+				requireAllAre(t, string(want), attemptsIf(replays), got.all())
+			}
+		}
+	})
+}
+
+func TestALongBodyThatPrepareHasReadIsNotSentInPart(t *testing.T) {
+	var got list[string]
+	s := http1.serve(t, keeping(&got, 200))
+	s.transport.Prepare = func(req *http.Request, _ int) error {
+		body, _ := req.GetBody()
+		_, err := io.Copy(io.Discard, body)
+		return err
+	}
+	err := send(s.transport, request(t, "PUT", s.URL, spiedFile{tempFile(t, noise(1, 2<<20)), new(spy)})).err
+	require.ErrorContains(t, err, "without GetBody")
+	require.Empty(t, got.all())
+}
+
+func TestAnEarlyAnswerToAPipeWhoseWriterHasPausedReturns(t *testing.T) {
+	for _, length := range []int64{0, 100} {
+		for name, answer := range map[string]func(http.ResponseWriter){
+			"429":   func(w http.ResponseWriter) { http.Error(w, "slow down", http.StatusTooManyRequests) },
+			"reset": func(http.ResponseWriter) { hangUp() },
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				s := http2.serve(t, func(w http.ResponseWriter, r *http.Request, _ int) {
+					_, _ = io.CopyN(io.Discard, r.Body, 5)
+					answer(w)
+				})
+				body, feed := io.Pipe()
+				go func() { _, _ = io.WriteString(feed, "start") }()
+				watchdog := time.AfterFunc(patience, func() { feed.Close() })
+				req := request(t, "PUT", s.URL, body)
+				req.ContentLength = length
+				if got := send(s.transport, req); name == "429" {
+					got.requireIs(t, 429, "slow down\n")
+				} else {
+					require.Error(t, got.err)
+				}
+				require.True(t, watchdog.Stop(), "it waited for the writer")
+				_, err := io.WriteString(feed, "more")
+				require.ErrorIs(t, err, io.ErrClosedPipe)
+			})
+		}
+	}
+}
+
+func TestAnEarlyAnswerIsRetriedOnceTheRestOfAShortBodyHasCome(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body, feed := io.Pipe()
+		time.AfterFunc(100*time.Millisecond, func() {
+			_, _ = io.WriteString(feed, "payload")
+			feed.Close()
+		})
+		attempts := 0
+		base := fake(func(req *http.Request) (*http.Response, error) {
+			if attempts == 0 {
+				return answering(&attempts, 429, nil)(req)
+			}
+			return &http.Response{StatusCode: 200, Body: req.Body}, nil
+		})
+		req := request(t, "POST", fakeURL, body)
+		req.ContentLength = 7
+		send(&retryhttp.Transport{Base: base}, req).requireIs(t, 200, "payload")
+	})
 }

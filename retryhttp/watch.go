@@ -2,9 +2,10 @@ package retryhttp
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/http/httptrace"
-	"sync/atomic"
+	"sync"
 )
 
 // A watch follows one attempt through net/http, whose errors do not tell what
@@ -15,37 +16,67 @@ import (
 // save allocations.
 type watch struct {
 	context.Context
-	req     http.Request
-	trace   httptrace.ClientTrace
-	body    finalBody
-	isRetry bool
-	asked   atomic.Bool  // for a connection
-	conns   atomic.Int32 // that it got
+	req    http.Request
+	trace  httptrace.ClientTrace
+	body   guardedBody
+	cancel context.CancelCauseFunc // if set, it stops a replay over HTTP/2
+
+	mu      sync.Mutex
+	asked   bool     // for a connection
+	conns   int      // that it got
+	conn    net.Conn // the latest
+	http2   bool     // it wrote HTTP/2 headers; known only after detectHTTP2
+	stopped error    // what ended the stream, if a replay was stopped
 }
 
-type watchKey struct{}
-
-// watched returns a copy of an attempt's request that reports to a watch.
-func watched(req *http.Request, isRetry bool) (*http.Request, *watch) {
-	w := &watch{isRetry: isRetry}
-	w.trace.GetConn = func(string) { w.asked.Store(true) }
-	w.trace.GotConn = func(httptrace.GotConnInfo) { w.conns.Add(1) }
-	if w.Context = req.Context(); httptrace.ContextClientTrace(w.Context) != nil {
-		w.Context = httptrace.WithClientTrace(w.Context, &w.trace) // which calls the caller's hooks too
-	}
+// newWatch returns a watch whose req is a copy of an attempt's request.
+func newWatch(req *http.Request) *watch {
+	w := &watch{Context: req.Context()}
+	w.trace.GetConn, w.trace.GotConn = w.getConn, w.gotConn
 	w.req = *req.WithContext(w)
-	return &w.req, w
+	return w
+}
+
+// detectHTTP2 has the watch find out the protocol, which costs net/http an
+// allocation for each header.
+func (w *watch) detectHTTP2() {
+	w.trace.WroteHeaderField = func(name string, _ []string) {
+		if name == ":method" {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.http2 = true
+		}
+	}
+}
+
+// start returns the request to send. The caller's own trace still runs.
+func (w *watch) start() *http.Request {
+	if httptrace.ContextClientTrace(w.Context) != nil {
+		w.Context = httptrace.WithClientTrace(w.Context, &w.trace)
+	}
+	return &w.req
+}
+
+func (w *watch) getConn(string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.asked = true
+	w.stopReplay(nil)
+}
+
+func (w *watch) gotConn(info httptrace.GotConnInfo) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.stopReplay(info.Conn) {
+		w.conns, w.conn = w.conns+1, info.Conn
+	}
 }
 
 func (w *watch) Value(key any) any {
-	switch key {
-	case watchKey{}:
-		return w
-	case traceKey:
+	if key == traceKey {
 		return &w.trace
-	default:
-		return w.Context.Value(key)
 	}
+	return w.Context.Value(key)
 }
 
 // traceKey is the key under which httptrace looks for a trace. A watch that
@@ -67,22 +98,40 @@ func (p *keyProbe) Value(key any) any {
 	return nil
 }
 
-// nothingSent reports whether the attempt provably got no connection. A Base
-// that ignores httptrace proves nothing.
-func (w *watch) nothingSent() bool {
-	return w != nil && w.asked.Load() && w.conns.Load() == 0
+// explain reports whether the server provably did not act on a failed attempt,
+// and returns its error. A nil watch, or a Base that ignores httptrace, proves
+// nothing.
+func (w *watch) explain(err error) (harmless bool, _ error) {
+	if w == nil {
+		return false, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stopped != nil {
+		return w.stopped == errStreamRefused, w.stopped //nolint:errorlint // never wrapped
+	}
+	return w.asked && w.conns == 0 || w.conns == 1 && notProcessed(err), err
 }
 
 // replayed reports whether net/http sent the request again by itself.
-func (w *watch) replayed() bool { return w.conns.Load() > 1 }
-
-// resentWithKey reports whether req has a key and went out before, in an
-// earlier attempt or in a replay of net/http's own.
-func resentWithKey(req *http.Request) bool {
-	if req == nil {
+func (w *watch) replayed() bool {
+	if w == nil {
 		return false
 	}
-	w, ok := req.Context().Value(watchKey{}).(*watch)
-	_, keyed := repeatable(req)
-	return ok && keyed && (w.isRetry || w.replayed())
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.conns > 1
+}
+
+// http2Conn returns the attempt's connection if that is known to speak HTTP/2.
+func (w *watch) http2Conn() net.Conn {
+	if w == nil {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.http2 {
+		return nil
+	}
+	return w.conn
 }

@@ -3,6 +3,7 @@ package retryhttp_test
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -138,4 +139,116 @@ func TestATokenStaysAtHomeOverABaseThatRebuildsRequests(t *testing.T) {
 	})
 	send(&retryhttp.Transport{Base: base, Prepare: addToken}, request(t, "GET", fakeURL, nil)).requireIs(t, 200, "")
 	require.Equal(t, []string{"1", "", ""}, tokens)
+}
+
+func TestAPostInsideAPlainCallArrivesOnceByEveryRoute(t *testing.T) {
+	halfABody := func(w http.ResponseWriter, r *http.Request, _ int) {
+		flush(w)
+		stall(r)
+	}
+	redirect := func(to string) handler {
+		return func(w http.ResponseWriter, r *http.Request, n int) {
+			if r.URL.Path == "/stall" {
+				stall(r)
+			}
+			w.Header().Set("Location", fmt.Sprint(to, "?", n))
+			w.WriteHeader(http.StatusSeeOther)
+		}
+	}
+	for name, c := range map[string]struct {
+		answer  handler
+		timeout time.Duration
+		cancel  bool // the function cancels its own context before it reads
+		want    string
+	}{
+		"CheckStatus":                {answer: statuses(504), want: "HTTP 504"},
+		"timeout before the headers": {answer: func(_ http.ResponseWriter, r *http.Request, _ int) { stall(r) }, timeout: time.Second},
+		"timeout in the body":        {answer: halfABody, timeout: time.Second},
+		"timeout after a redirect":   {answer: redirect("/stall"), timeout: time.Second},
+		"cancelled in the body":      {answer: halfABody, cancel: true, want: "context canceled"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachProtocolAtOnce(t, func(t *testing.T, p protocol) {
+				var posts list[bool]
+				s := p.serve(t, func(w http.ResponseWriter, r *http.Request, n int) {
+					if _, _ = io.Copy(io.Discard, r.Body); r.Method == "POST" {
+						posts.add(true)
+					}
+					c.answer(w, r, n)
+				})
+				client := &http.Client{Transport: &retryhttp.Transport{Base: s.base}}
+				if p == http1 {
+					client = retryhttp.NewClient()
+					defer client.CloseIdleConnections()
+				}
+				client.Timeout = c.timeout
+				err := retry.Do(t.Context(), func(ctx context.Context) error {
+					ctx, cancel := context.WithCancel(ctx)
+					defer cancel()
+					resp, err := client.Do(kinds["POST"].request(t, s.URL).WithContext(ctx))
+					if err != nil {
+						return err
+					}
+					defer resp.Body.Close()
+					if c.cancel {
+						cancel()
+					}
+					_, err = io.ReadAll(resp.Body)
+					return cmp.Or(err, retryhttp.CheckStatus(resp))
+				})
+				require.ErrorContains(t, err, c.want)
+				require.Equal(t, c.timeout > 0, os.IsTimeout(err), "%v", err)
+				require.Len(t, posts.all(), 1)
+			})
+		})
+	}
+}
+
+func TestTheCallersKeyCountsOnlyAtTheFirstServer(t *testing.T) {
+	for name, elsewhere := range map[string]bool{"same server": false, "other server": true} {
+		var posts list[bool]
+		target := ""
+		handle := func(w http.ResponseWriter, r *http.Request, _ int) {
+			if r.URL.Path != "/moved" {
+				http.Redirect(w, r, target+"/moved", http.StatusTemporaryRedirect)
+				return
+			}
+			posts.add(true)
+			w.WriteHeader(503)
+		}
+		if elsewhere {
+			target = http1.serve(t, handle).URL
+		}
+		s := http1.serve(t, handle)
+		require.Error(t, retry.Do(t.Context(), func(context.Context) error {
+			return retryhttp.Err(send(s.transport, kinds["key"].request(t, s.URL)).Response)
+		}))
+		require.Len(t, posts.all(), attemptsIf(!elsewhere), name)
+	}
+}
+
+func TestADeadlineThatCutsAnAttemptKeepsTheEarlierFailure(t *testing.T) {
+	for _, method := range []string{"GET", "POST"} {
+		for _, clientTimeout := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				attempts := 0
+				client := &http.Client{Transport: &retryhttp.Transport{Base: fake(func(req *http.Request) (*http.Response, error) {
+					if attempts == 0 {
+						return answering(&attempts, 429, nil)(req)
+					}
+					<-req.Context().Done()
+					return nil, req.Context().Err()
+				})}}
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				defer cancel()
+				if clientTimeout {
+					client.Timeout = time.Second
+				}
+				err := sendBy(client, request(t, method, fakeURL, nil).WithContext(ctx)).err
+				require.ErrorIs(t, err, context.DeadlineExceeded)
+				require.ErrorContains(t, err, "HTTP 429")
+				require.True(t, clientTimeout || retry.IsType[*retryhttp.StatusError](err))
+			})
+		}
+	}
 }

@@ -2,46 +2,12 @@ package retryhttp
 
 import (
 	"fmt"
-	"math"
-	"math/big"
-	"net/http"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 )
-
-func FuzzRetryAfter(f *testing.F) {
-	const date = "Sun, 06 Nov 1994 08:49:37 GMT"
-	for _, seed := range []string{
-		"", "0", "120", " 5 ", "-1", "1.5", "9223372036", "9223372037", "99999999999999999999", date,
-		"Sunday, 06-Nov-94 08:50:37 GMT", "Sun Nov  6 08:50:37 1994", "Fri, 31 Dec 9999 23:59:59 GMT",
-	} {
-		f.Add(seed, date)
-	}
-	digits := regexp.MustCompile(`^[0-9]+$`)
-	f.Fuzz(func(t *testing.T, value, date string) {
-		got := retryAfter(http.Header{"Retry-After": {value}, "Date": {date}})
-		require.GreaterOrEqual(t, got, time.Duration(0))
-
-		if value = strings.TrimSpace(value); digits.MatchString(value) {
-			want, _ := new(big.Int).SetString(value, 10)
-			if !want.Mul(want, big.NewInt(1e9)).IsInt64() {
-				want.SetInt64(math.MaxInt64)
-			}
-			require.EqualValues(t, want.Int64(), got)
-			return
-		}
-		at, err := http.ParseTime(strings.ToUpper(value))
-		if err != nil {
-			require.Zero(t, got)
-		} else if now, err := http.ParseTime(strings.ToUpper(date)); err == nil {
-			require.Equal(t, max(0, at.Sub(now)), got)
-		}
-	})
-}
 
 func FuzzContentRange(f *testing.F) {
 	for _, seed := range []string{

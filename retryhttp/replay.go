@@ -1,0 +1,99 @@
+package retryhttp
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/retry/retry"
+)
+
+// net/http replays some requests by itself. Over HTTP/2 it replays any request
+// whose stream was reset with PROTOCOL_ERROR, without limit, though the server
+// may have acted on it. Over HTTP/1 it replays any request with a key header
+// whose reused connection was lost. This file keeps it from both.
+
+var (
+	errStreamRefused = retry.Transient(errors.New("retryhttp: the server refused the HTTP/2 stream"))
+	errStreamEnded   = retry.Transient(errors.New("retryhttp: the server ended the HTTP/2 stream with no response"))
+)
+
+// mayUseHTTP2 reports whether req could go out over HTTP/2.
+func (t *Transport) mayUseHTTP2(req *http.Request) bool {
+	base, ok := t.base().(*http.Transport)
+	return !ok || req.URL == nil || req.URL.Scheme != "http" || base.Protocols != nil && base.Protocols.UnencryptedHTTP2()
+}
+
+// mayNeedCancel reports whether preventReplay may need the attempt's context to
+// be its own. Prepare may remove the body.
+func (c *call) mayNeedCancel() bool {
+	return c.needsWatch && (!hasBody(c.req) || c.t.Prepare != nil) && c.t.mayUseHTTP2(c.req)
+}
+
+// preventReplay changes w's request so that net/http does not replay it, except
+// over HTTP/1 where that is safe. limit may be nil.
+func (c *call) preventReplay(w *watch, limit *attemptLimit) {
+	req := &w.req
+	http2 := c.t.mayUseHTTP2(req)
+	falseKey := !c.repeatable && slices.ContainsFunc(replayHeaders[:], func(name string) bool { return req.Header[name] != nil }) &&
+		!traitsOf(req).repeatable // unless Prepare has set a key that counts
+	if hasBody(req) {
+		if http2 || falseKey {
+			req.GetBody = nil
+		}
+		return
+	}
+	if http2 && limit != nil {
+		w.cancel = limit.cancel
+		w.detectHTTP2()
+	}
+	if falseKey { // net/http looks only for the canonical names
+		req.Header = req.Header.Clone()
+		for _, name := range replayHeaders {
+			if values, ok := req.Header[name]; ok {
+				delete(req.Header, name)
+				req.Header[strings.ToLower(name)] = values
+			}
+		}
+	}
+}
+
+// replayHeaders make net/http replay a request over HTTP/1, even when blank.
+var replayHeaders = [...]string{keyHeader, "X-" + keyHeader}
+
+// stopReplay cancels an attempt that seeks a connection after it has been sent
+// over HTTP/2, and reports whether it did. next is that connection, if known.
+// The caller holds w.mu.
+func (w *watch) stopReplay(next net.Conn) bool {
+	if w.cancel == nil || !w.http2 {
+		return false
+	}
+	// net/http does not use a connection again after PROTOCOL_ERROR or GOAWAY. So
+	// the same one proves the third cause of a replay, a refused stream.
+	if w.stopped = errStreamEnded; sameConn(next, w.conn) {
+		w.stopped = errStreamRefused
+	}
+	w.cancel(w.stopped)
+	return true
+}
+
+func sameConn(a, b net.Conn) bool { return a != nil && reflect.ValueOf(a).Comparable() && a == b }
+
+// notProcessedMessages are net/http's words for a request that had a connection,
+// but that it did not write or the server passed over.
+var notProcessedMessages = [...]string{
+	"; REFUSED_STREAM; received from peer",
+	"http2: Transport received Server's graceful shutdown GOAWAY",
+	"http2: Transport received GOAWAY from server",
+	"http2: client conn could not be established",
+	"net/http: cannot rewind body after connection loss", // the HTTP/2 connection took no more streams
+	"http: server closed idle connection",
+}
+
+func notProcessed(err error) bool {
+	text := err.Error()
+	return slices.ContainsFunc(notProcessedMessages[:], func(words string) bool { return strings.Contains(text, words) })
+}

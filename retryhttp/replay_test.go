@@ -1,0 +1,161 @@
+package retryhttp_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/retry/retry"
+	"github.com/retry/retry/retryhttp"
+)
+
+// eachPost runs a test for a POST with each kind of body, and with none.
+func eachPost(t *testing.T, test func(t *testing.T, body string, post func(url string) *http.Request)) {
+	for _, name := range []string{"none", "GetBody", "file", "buffered"} {
+		t.Run(name, func(t *testing.T) {
+			test(t, name, func(url string) *http.Request {
+				if name == "none" {
+					return request(t, "POST", url, nil)
+				}
+				req, _ := bodies[name].request(t, "POST", url, "payload")
+				return req
+			})
+		})
+	}
+}
+
+func TestAPostThatIsResetWithProtocolErrorIsSentOnce(t *testing.T) {
+	eachHTTP2(t, func(t *testing.T, encrypted bool) {
+		eachPost(t, func(t *testing.T, _ string, post func(string) *http.Request) {
+			s := serveFrames(t, encrypted, func(s h2Stream) { s.reset(protocolError) })
+			for i, base := range []http.RoundTripper{s.base, cloning(s.base)} {
+				s.transport.Base = base
+				err := retry.Do(t.Context(), func(context.Context) error { return send(s.transport, post(s.URL)).err })
+				require.ErrorIs(t, err, retryhttp.ErrOutcomeUnknown)
+				require.NotErrorIs(t, err, context.Canceled)
+				require.Equal(t, i+1, s.received())
+			}
+		})
+	})
+}
+
+func TestAKeyedPostThatIsResetWithProtocolErrorFollowsThePolicy(t *testing.T) {
+	eachPost(t, func(t *testing.T, _ string, post func(string) *http.Request) {
+		s := serveFrames(t, true, func(s h2Stream) { s.reset(protocolError) })
+		s.transport.IdempotencyKeys = true
+		require.ErrorIs(t, send(s.transport, post(s.URL)).err, retry.ErrMaxRetries)
+		require.Equal(t, 3, s.received())
+	})
+}
+
+func TestAPostWhoseStreamWasRefusedIsRetried(t *testing.T) {
+	eachHTTP2(t, func(t *testing.T, encrypted bool) {
+		eachPost(t, func(t *testing.T, _ string, post func(string) *http.Request) {
+			s := serveFrames(t, encrypted, func(s h2Stream) {
+				if s.n == 5 {
+					s.ok()
+				} else {
+					s.reset(refusedStream)
+				}
+			})
+			err := send(s.transport, post(s.URL)).err
+			require.ErrorIs(t, err, retry.ErrMaxRetries)
+			require.False(t, retry.IsPermanent(err))
+			require.Equal(t, 3, s.received())
+			send(s.transport, post(s.URL)).requireIs(t, 200, "")
+		})
+	})
+}
+
+func TestAPostThatGoAwayPassedOverIsRetriedWhereThatIsProved(t *testing.T) {
+	eachHTTP2(t, func(t *testing.T, encrypted bool) {
+		eachPost(t, func(t *testing.T, body string, post func(string) *http.Request) {
+			s := serveFrames(t, encrypted, func(s h2Stream) {
+				if s.n == 1 {
+					s.goAway(0)
+				} else {
+					s.ok()
+				}
+			})
+			if got := send(s.transport, post(s.URL)); body == "none" { // it looks the same as PROTOCOL_ERROR
+				require.ErrorIs(t, got.err, retryhttp.ErrOutcomeUnknown)
+				require.Equal(t, 1, s.received())
+			} else {
+				got.requireIs(t, 200, "")
+			}
+		})
+	})
+}
+
+func TestAPostThatGoAwayCoversIsSentOnce(t *testing.T) {
+	eachPost(t, func(t *testing.T, _ string, post func(string) *http.Request) {
+		s := serveFrames(t, true, func(s h2Stream) {
+			s.goAway(s.id)
+			s.conn.Close()
+		})
+		require.ErrorIs(t, send(s.transport, post(s.URL)).err, retryhttp.ErrOutcomeUnknown)
+		require.Equal(t, 1, s.received())
+	})
+}
+
+func TestAKeyThatDoesNotCountIsSentOnceOnAReusedConnection(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		for _, body := range []string{"", "payload"} {
+			for key, redirected := range map[string]bool{" ": false, "a": true} {
+				var keys list[string]
+				s := p.serve(t, func(_ http.ResponseWriter, r *http.Request, n int) {
+					if _, _ = io.Copy(io.Discard, r.Body); n > 1 {
+						keys.add(r.Header.Get("Idempotency-Key"))
+						hangUp()
+					}
+				})
+				s.get(t).requireIs(t, 200, "")
+				url := s.URL
+				if redirected {
+					url = p.serve(t, func(w http.ResponseWriter, r *http.Request, _ int) { http.Redirect(w, r, s.URL, 307) }).URL
+				}
+				require.ErrorIs(t, retry.Do(t.Context(), func(context.Context) error {
+					req := request(t, "POST", url, strings.NewReader(body))
+					req.Header.Set("Idempotency-Key", key)
+					return send(s.transport, req).err
+				}), retryhttp.ErrOutcomeUnknown)
+				require.Len(t, keys.all(), 1)
+				require.Equal(t, strings.TrimSpace(key), strings.TrimSpace(keys.all()[0]))
+			}
+		}
+	})
+}
+
+// An unwritable connection fails its writes while broken is set.
+type unwritable struct {
+	net.Conn
+	broken *atomic.Bool
+}
+
+func (c unwritable) Write(p []byte) (int, error) {
+	if c.broken.Swap(false) {
+		return 0, errors.New("broken pipe")
+	}
+	return c.Conn.Write(p)
+}
+
+func TestNetHTTPStillReplaysAPostOfWhichItWroteNothing(t *testing.T) {
+	for _, body := range []string{"", "payload"} {
+		s := http1.serve(t, statuses(200))
+		broken := new(atomic.Bool)
+		s.base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+			return unwritable{conn, broken}, err
+		}
+		s.get(t).requireIs(t, 200, "reply 1")
+		broken.Store(true)
+		send(s.transport, request(t, "POST", s.URL, strings.NewReader(body))).requireIs(t, 200, "reply 2")
+	}
+}
