@@ -33,6 +33,7 @@ type download struct {
 	next     int64    // the offset of body's next byte, which is before owed during a recheck
 	partEnd  int64    // where body must end; zero for the first
 	recheck  *recheck // made when the reader gets its first bytes
+	http2    bool     // body is a stream on a shared connection
 	started  bool     // the reader has had some
 	advanced bool     // it has come further since the latest break
 	broke    error    // a break that Read has yet to resume from
@@ -66,7 +67,7 @@ func (c *call) resumable(resp *http.Response, attemptTimeout time.Duration) {
 	}
 	d := &download{
 		t: c.t, req: req, target: req, version: version, encoding: first(resp.Header, "Content-Encoding"),
-		owed: owed, next: owed.start, body: resp.Body,
+		owed: owed, next: owed.start, body: resp.Body, http2: resp.ProtoMajor == 2,
 	}
 	if c.t.StallTimeout == 0 {
 		d.stalls.start(cmp.Or(attemptTimeout, defaultStallTimeout), d.rescueIfStalled)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -109,12 +108,15 @@ func (d *download) resume(r *resumption, broke error) error {
 	var resp *http.Response
 	_, err := r.loop.Decide(failure)
 	if err == nil {
+		if d.http2 && errors.Is(broke, errStalled) {
+			d.t.retire(d.target.URL, nil) // the whole connection may be silent
+		}
 		d.recheck.awaitSettled(r.ctx)
 		c := d.newCall()
 		resp, err = c.run(r.loop)
 	}
 	if err == nil {
-		if err = d.adopt(r, resp.Body); err == nil {
+		if err = d.adopt(r, resp); err == nil {
 			return nil
 		}
 	}
@@ -131,7 +133,7 @@ func (d *download) resume(r *resumption, broke error) error {
 
 // adopt makes the body of r's latest attempt the current one, unless r was
 // interrupted.
-func (d *download) adopt(r *resumption, body io.ReadCloser) error {
+func (d *download) adopt(r *resumption, resp *http.Response) error {
 	d.mu.Lock()
 	if err := r.ctx.Err(); err != nil {
 		d.mu.Unlock()
@@ -140,9 +142,9 @@ func (d *download) adopt(r *resumption, body io.ReadCloser) error {
 	if r.from < d.next || d.recheck != nil && d.recheck.recent {
 		d.recheck.rewind(r.from, r.asked)
 	}
-	d.target, d.next, d.partEnd = r.target, r.from, r.to
+	d.target, d.next, d.partEnd, d.http2 = r.target, r.from, r.to, resp.ProtoMajor == 2
 	old, release := d.body, d.release
-	d.body, d.release, d.idle, d.busy = body, r.cancelRequest, r, nil
+	d.body, d.release, d.idle, d.busy = resp.Body, r.cancelRequest, r, nil
 	d.mu.Unlock()
 
 	_ = old.Close() // which ends a read that has stalled

@@ -103,12 +103,12 @@ func (v validator) nginxDate(size int64) time.Time {
 }
 
 // modifiedAt returns Last-Modified, or the zero time.
-func (v validator) modifiedAt() time.Time { return parseFileDate(v.modified) }
+func (v validator) modifiedAt() time.Time { return dateOrZero(v.modified) }
 
 // fileAge returns how old the file was when the origin server sent it, or zero
 // if that is unknown.
 func (v validator) fileAge(modified time.Time) time.Duration {
-	sent := parseFileDate(v.date)
+	sent := dateOrZero(v.date)
 	if modified.IsZero() || sent.IsZero() {
 		return 0
 	}
@@ -121,18 +121,10 @@ func (v validator) fileAge(modified time.Time) time.Duration {
 	return age
 }
 
-// parseFileDate reads an HTTP date, or one with a numeric zone or in ISO 8601,
-// as some stores send. It returns the zero time for anything else.
-func parseFileDate(text string) time.Time {
-	if text == "" {
-		return time.Time{}
-	}
-	date, err := parseDate(strings.Replace(text, "UTC", "GMT", 1))
-	if err != nil {
-		date, err = time.Parse(time.RFC1123Z, text)
-	}
-	if err != nil {
-		date, _ = time.Parse(time.RFC3339, text)
+// dateOrZero returns the zero time for a date that is missing or malformed.
+func dateOrZero(text string) (date time.Time) {
+	if text != "" {
+		date, _ = parseDate(text)
 	}
 	return date
 }
