@@ -93,7 +93,8 @@ func (d *download) claim() *resumption {
 }
 
 func (d *download) newCall() *call {
-	return &call{t: d.t, req: d.target, scope: scopeOf(d.req.Context()), rest: d, traits: traits{repeatable: true}}
+	// The watch keeps net/http from replaying a request that is reset, without end.
+	return &call{t: d.t, req: d.target, scope: scopeOf(d.req.Context()), rest: d, traits: traits{repeatable: true, needsWatch: true}}
 }
 
 // resume gives the download a body that continues it. Failing that, it ends r
