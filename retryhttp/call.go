@@ -16,6 +16,7 @@ type call struct {
 	scope *scope
 	body  upload
 	rest  *download // the download that this call resumes, if any
+	race  *race     // the race that this is an attempt of, if any
 	watch *watch    // the latest attempt's, if it needs one
 
 	traits
@@ -81,7 +82,11 @@ func (c *call) attempt(n int, timeout time.Duration) outcome {
 		ctx, limit = limitAttempt(ctx, timeout)
 		defer limit.release()
 	}
+	return c.send(ctx, limit, n, timeout)
+}
 
+// send is attempt with its context made. limit is nil if ctx is the caller's.
+func (c *call) send(ctx context.Context, limit *attemptLimit, n int, timeout time.Duration) outcome {
 	req, err := c.request(ctx, n, limit != nil)
 	if err != nil {
 		return outcome{err: limit.stop(nil, err), last: errors.Is(err, errReplay)}

@@ -1,6 +1,7 @@
 package retryhttp
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
@@ -15,16 +16,37 @@ const (
 // discard closes a response that a retry replaces. It first reads a short body
 // to its end, without which HTTP/1 cannot reuse the connection.
 func discard(ctx context.Context, resp *http.Response) {
-	body := resp.Body
-	defer body.Close() // which also ends a read that has stalled
-	if body == http.NoBody || resp.ContentLength > maxDrain || resp.StatusCode == http.StatusSwitchingProtocols {
-		return
+	buffer(ctx, resp)
+	_ = resp.Body.Close() // which also ends a read that has stalled
+}
+
+// buffer frees resp's connection by moving its body into memory, and reports
+// whether that was short and quick enough. Either way the body stays whole.
+func buffer(ctx context.Context, resp *http.Response) bool {
+	if resp.Body == http.NoBody {
+		return true
+	}
+	if resp.ContentLength > maxDrain || !wrappable(resp) {
+		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, maxDrainTime)
 	defer cancel()
+	// Interrupting the read would spoil the body, so it goes on.
+	body, result := resp.Body, make(chan chunk, 1)
 	go func() {
-		defer cancel()
-		_, _ = io.CopyN(io.Discard, body, maxDrain+1) // the extra byte finds the end
+		data, err := io.ReadAll(io.LimitReader(body, maxDrain+1)) // the extra byte finds the end
+		result <- chunk{data, err}
 	}()
-	<-ctx.Done()
+	select {
+	case c := <-result:
+		if c.err == nil && len(c.data) <= maxDrain {
+			_ = body.Close()
+			resp.Body = io.NopCloser(bytes.NewReader(c.data))
+			return true
+		}
+		resp.Body = &peeked{body: body, seen: c.data, err: c.err}
+	case <-ctx.Done():
+		resp.Body = &peeked{body: body, pending: result}
+	}
+	return false
 }

@@ -21,6 +21,21 @@ func atOrigin(req *http.Request) bool {
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
 
+// hostOf returns u's scheme, host and port, written the same way for each URL of
+// a server.
+func hostOf(u *url.URL) host {
+	if u == nil {
+		return host{}
+	}
+	defaultPort := ":80"
+	if u.Scheme == "https" {
+		defaultPort = ":443"
+	}
+	return host{Scheme: u.Scheme, Host: strings.ToLower(strings.TrimSuffix(u.Host, defaultPort))}
+}
+
+type host struct{ Scheme, Host string }
+
 func sameOrigin(a, b *url.URL) bool {
 	port := defaultPorts[a.Scheme]
 	return a.Scheme == b.Scheme && cmp.Or(a.Port(), port) == cmp.Or(b.Port(), port) && sameHost(a.Hostname(), b.Hostname())

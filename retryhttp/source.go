@@ -26,7 +26,7 @@ type source interface {
 type file struct {
 	at         io.ReaderAt
 	start, end int64
-	again      bool
+	again      atomic.Bool
 }
 
 // asFile returns body as a file, or nil. It takes only the standard library's
@@ -86,14 +86,14 @@ func unwrapNopCloser(r io.Reader) io.Reader {
 // /proc and /sys) misstate.
 func (f *file) open() io.Reader {
 	r := &fileReader{section: *io.NewSectionReader(f.at, f.start, math.MaxInt64-f.start)}
-	if f.again {
+	if f.again.Load() {
 		r.owed = f.end - f.start
 	}
 	return r
 }
 
 func (f *file) rewind(bool) bool {
-	f.again = true
+	f.again.Store(true)
 	return true
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/retry/retry"
+	"github.com/retry/retry/internal/latency"
 )
 
 // A Transport is an [http.RoundTripper] that retries. The zero value applies
@@ -43,13 +44,20 @@ type Transport struct {
 	// for a server that documents the header: any other may apply a request twice.
 	IdempotencyKeys bool
 
+	// HedgeAfter, if above zero, starts another attempt of a repeatable request
+	// that has had no response for this long, or for the server's recent 95th
+	// percentile if that is longer. The first response that Check accepts wins.
+	// Check and Prepare may then run for two attempts at once.
+	HedgeAfter time.Duration
+
 	// StallTimeout is the longest that one Read of a response's body may get
 	// nothing. Then a download resumes, and any other body fails with a timeout.
 	// Zero means AttemptTimeout, or else one minute, for a body that can resume,
 	// and no limit for any other. Negative is no limit.
 	StallTimeout time.Duration
 
-	invalid error // what was wrong with NewClient's options
+	latencies latency.Table[host]
+	invalid   error // what was wrong with NewClient's options
 }
 
 // NewClient returns a client whose [Transport] follows opts. If they are
@@ -72,6 +80,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, errors.Join(t.invalid, c.scope.invalid)
 	}
 	c.classify()
+	if t.HedgeAfter > 0 && c.hedgeable() {
+		return c.finish(c.hedge())
+	}
 
 	loop := retry.NewLoop(ctx, c.options(new([2]retry.Option))...)
 	resp, err := c.run(loop)

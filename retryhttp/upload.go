@@ -61,6 +61,42 @@ func (u *upload) rewind(answered bool) bool {
 	return u.shared == nil || u.shared.source.rewind(answered)
 }
 
+// concurrent reports whether several attempts can each read all of the body at once.
+func (u *upload) concurrent() bool {
+	if u.shared == nil {
+		return true
+	}
+	switch source := u.shared.source.(type) {
+	case *file:
+		return true
+	case *recording:
+		return source.length > 0
+	default:
+		return false
+	}
+}
+
+// fork returns a copy of u for an attempt that runs beside others, and that may
+// outlive the call. That attempt must open it, and then call leave.
+func (u *upload) fork() upload {
+	own := *u
+	if u.shared != nil {
+		u.shared.users.Add(1)
+		if u.handed {
+			u.rewind(false) // so that a file is held to its size
+		}
+	}
+	u.handed = true
+	return own
+}
+
+// leave ends a fork.
+func (u *upload) leave() {
+	if u.shared != nil {
+		u.shared.release()
+	}
+}
+
 // end says that no attempt follows.
 func (u *upload) end() {
 	if u.shared != nil {
