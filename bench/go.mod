@@ -2,7 +2,10 @@ module github.com/retry/retry/bench
 
 go 1.26.0
 
-require github.com/retry/retry v0.0.0-20270102154052-24ba8c27b213
+require (
+	github.com/cristalhq/hedgedhttp v0.9.2
+	github.com/retry/retry v0.0.0-20270102154052-24ba8c27b213
+)
 
 require go.yaml.in/yaml/v3 v3.0.5 // indirect
 
