@@ -78,7 +78,7 @@ func (c *call) run(loop *retry.Loop) (*http.Response, error) {
 func (c *call) attempt(n int, timeout time.Duration) outcome {
 	ctx := c.req.Context()
 	var limit *attemptLimit
-	if timeout > 0 || c.mayNeedCancel() {
+	if timeout > 0 || c.watches(n) && c.mayNeedCancel() {
 		ctx, limit = limitAttempt(ctx, timeout)
 		defer limit.release()
 	}
@@ -91,7 +91,7 @@ func (c *call) send(ctx context.Context, limit *attemptLimit, n int, timeout tim
 	if err != nil {
 		return outcome{err: limit.stop(nil, err), last: errors.Is(err, errReplay)}
 	}
-	if c.needsWatch || timeout > 0 {
+	if timeout > 0 || c.watches(n) {
 		req = c.watched(req, limit)
 	}
 
@@ -121,12 +121,10 @@ func (c *call) send(ctx context.Context, limit *attemptLimit, n int, timeout tim
 // watched returns a copy of an attempt's request that reports to c.watch.
 func (c *call) watched(req *http.Request, limit *attemptLimit) *http.Request {
 	c.watch = newWatch(req)
-	if c.needsWatch {
-		c.preventReplay(c.watch, limit)
+	if limit != nil && c.t.mayUseHTTP2(req) {
+		c.watch.detectHTTP2()
 	}
-	if limit != nil && limit.timer != nil && c.t.mayUseHTTP2(req) {
-		c.watch.detectHTTP2() // for avoidSilentConn
-	}
+	c.preventReplay(c.watch, limit)
 	return c.watch.start()
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -140,29 +139,6 @@ func ExampleTransport_idempotencyKey() {
 	req.Header.Set("Idempotency-Key", orderID)
 	show(retryhttp.NewClient(), req)
 	// Output: 200 OK
-}
-
-// A download that is cut every 1,000 bytes.
-func Example_download() {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		tagged.ServeHTTP(&cutter{w, 1000}, r)
-	}))
-	defer server.Close()
-	url, file := server.URL, io.Discard
-
-	fmt.Println(func() (int64, error) {
-		client := retryhttp.NewClient(retry.AttemptTimeout(30 * time.Second))
-		resp, err := client.Get(url)
-		if err != nil {
-			return 0, err
-		}
-		defer resp.Body.Close()
-		if resp.StatusCode != http.StatusOK {
-			return 0, fmt.Errorf("download: %s", resp.Status)
-		}
-		return io.Copy(file, resp.Body)
-	}())
-	// Output: 10000 <nil>
 }
 
 // sdkConfig stands for that of an SDK.

@@ -29,21 +29,23 @@ type race struct {
 	mu         sync.Mutex
 	call       call // what the next attempt starts from
 	started    int
-	running    []*runner        // oldest first; one that has succeeded stays
-	rejected   []*http.Response // still open, since one may go to the caller
-	earlier    error            // the latest failure
-	overlapped bool             // two attempts have been under way at once
+	running    []*runner // oldest first; one that has succeeded stays
+	rejected   []*runner // their responses are still open, since one may go to the caller
+	earlier    error     // the latest failure
+	overlapped bool      // two attempts have been under way at once
 	over       bool
 }
 
 // A runner is one attempt of a race.
 type runner struct {
 	call
-	ctx   context.Context
-	limit *attemptLimit
-	n     int
-	began time.Time
-	resp  *http.Response
+	ctx      context.Context
+	limit    *attemptLimit
+	n        int
+	began    time.Time
+	resp     *http.Response
+	inMemory bool // resp holds no connection
+	final    bool // its failure ends the call
 }
 
 // hedge is run for a call whose attempts may overlap.
@@ -58,7 +60,7 @@ func (c *call) hedge() (*http.Response, error) {
 	after := max(c.t.HedgeAfter, r.latency.P95()+1) // an attempt that takes just as long is not slow
 	last, release, err := retry.HedgeOpen(c.req.Context(), after, r.attempt, (*runner).discard, c.options(new([2]retry.Option))...)
 	release()
-	if last == nil || last.resp == nil || err != nil && !r.claim(last.resp) {
+	if last == nil || last.resp == nil || err != nil && !r.claim(last) {
 		return nil, err
 	}
 	last.resp.Request = c.req
@@ -88,15 +90,14 @@ func (r *race) attempt(context.Context) (*runner, error) {
 		r.succeed()
 		return a, nil
 	}
-	if a.resp != nil && !o.last {
-		buffer(a.ctx, a.resp)
-	}
+	a.final = o.last || retry.IsPermanent(o.err)
+	a.inMemory = a.resp != nil && !a.final && buffer(a.ctx, a.resp)
 	return a, a.failure(o, r.fail(a, o.err))
 }
 
 // start returns a new attempt, or nil if the race is over.
 func (r *race) start() *runner {
-	r.closeRejected()
+	r.closeRejected() // this attempt may need the connection
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.over {
@@ -127,8 +128,8 @@ func (r *race) fail(a *runner, err error) (earlier error) {
 	r.running = slices.DeleteFunc(r.running, func(other *runner) bool { return other == a })
 	r.call.reached = r.call.reached || a.reached
 	earlier, r.earlier = r.earlier, err
-	if a.resp != nil {
-		r.rejected = append(r.rejected, a.resp)
+	if a.resp != nil && !a.inMemory {
+		r.rejected = append(r.rejected, a)
 	}
 	over := r.over
 	r.mu.Unlock()
@@ -138,24 +139,28 @@ func (r *race) fail(a *runner, err error) (earlier error) {
 	return earlier
 }
 
-// claim takes a rejected response for the caller, unless it has been closed.
-func (r *race) claim(resp *http.Response) bool {
+// claim takes a's rejected response for the caller, unless it has been closed.
+func (r *race) claim(a *runner) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i := slices.Index(r.rejected, resp)
+	i := slices.Index(r.rejected, a)
 	if i >= 0 {
 		r.rejected = slices.Delete(r.rejected, i, i+1)
 	}
-	return i >= 0
+	return i >= 0 || a.inMemory
 }
 
+// closeRejected closes the responses that will not go to the caller.
 func (r *race) closeRejected() {
 	r.mu.Lock()
 	rejected := r.rejected
 	r.rejected = nil
+	if !r.over && slices.ContainsFunc(rejected, func(a *runner) bool { return a.final }) {
+		r.rejected, rejected = rejected, nil // the race is about to end
+	}
 	r.mu.Unlock()
-	for _, resp := range rejected {
-		_ = resp.Body.Close()
+	for _, a := range rejected {
+		a.discard()
 	}
 }
 

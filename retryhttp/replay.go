@@ -27,10 +27,14 @@ func (t *Transport) mayUseHTTP2(req *http.Request) bool {
 	return !ok || req.URL == nil || req.URL.Scheme != "http" || base.Protocols != nil && base.Protocols.UnencryptedHTTP2()
 }
 
+// watches reports whether attempt n gets a watch, even with no timeout. The first
+// attempt of a plain GET does not, since it must allocate nothing.
+func (c *call) watches(n int) bool { return c.needsWatch || n > 1 || hasBody(c.req) }
+
 // mayNeedCancel reports whether preventReplay may need the attempt's context to
 // be its own. Prepare may remove the body.
 func (c *call) mayNeedCancel() bool {
-	return c.needsWatch && (!hasBody(c.req) || c.t.Prepare != nil) && c.t.mayUseHTTP2(c.req)
+	return (!hasBody(c.req) || c.t.Prepare != nil) && c.t.mayUseHTTP2(c.req)
 }
 
 // preventReplay changes w's request so that net/http does not replay it, except
@@ -38,8 +42,8 @@ func (c *call) mayNeedCancel() bool {
 func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 	req := &w.req
 	http2 := c.t.mayUseHTTP2(req)
-	falseKey := !c.repeatable && slices.ContainsFunc(replayHeaders[:], func(name string) bool { return req.Header[name] != nil }) &&
-		!traitsOf(req).repeatable // unless Prepare has set a key that counts
+	// A key is false if it is blank, or a redirect has taken it to another server.
+	falseKey := !c.repeatable && hasReplayHeader(req.Header) && !traitsOf(req).repeatable
 	if hasBody(req) {
 		if http2 || falseKey {
 			req.GetBody = nil
@@ -47,8 +51,8 @@ func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 		return
 	}
 	if http2 && limit != nil {
-		w.cancel = limit.cancel
-		w.detectHTTP2()
+		// One replay of an idempotent request hides a routine GOAWAY from the policy.
+		w.cancel, w.mayReplay = limit.cancel, !c.needsWatch
 	}
 	if falseKey { // net/http looks only for the canonical names
 		req.Header = req.Header.Clone()
@@ -64,11 +68,19 @@ func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 // replayHeaders make net/http replay a request over HTTP/1, even when blank.
 var replayHeaders = [...]string{keyHeader, "X-" + keyHeader}
 
+func hasReplayHeader(h http.Header) bool {
+	return slices.ContainsFunc(replayHeaders[:], func(name string) bool { return h[name] != nil })
+}
+
 // stopReplay cancels an attempt that seeks a connection after it has been sent
 // over HTTP/2, and reports whether it did. next is that connection, if known.
 // The caller holds w.mu.
 func (w *watch) stopReplay(next net.Conn) bool {
 	if w.cancel == nil || !w.http2 {
+		return false
+	}
+	if w.mayReplay {
+		w.mayReplay, w.http2 = false, false
 		return false
 	}
 	// net/http does not use a connection again after PROTOCOL_ERROR or GOAWAY. So

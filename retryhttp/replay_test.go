@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -53,6 +54,20 @@ func TestAKeyedPostThatIsResetWithProtocolErrorFollowsThePolicy(t *testing.T) {
 		require.ErrorIs(t, send(s.transport, post(s.URL)).err, retry.ErrMaxRetries)
 		require.Equal(t, 3, s.received())
 	})
+}
+
+func TestAnIdempotentRequestThatIsResetWithProtocolErrorMakesNoStorm(t *testing.T) {
+	s := serveFrames(t, true, func(s h2Stream) { s.reset(protocolError) })
+	require.ErrorIs(t, send(s.transport, kinds["PUT"].request(t, s.URL)).err, retry.ErrMaxRetries)
+	require.Equal(t, 3, s.received())
+
+	s.hits.Store(0)
+	require.ErrorIs(t, send(s.transportWith(retry.AttemptTimeout(time.Hour)), request(t, "GET", s.URL, nil)).err, retry.ErrMaxRetries)
+	require.Equal(t, 2*3, s.received())
+
+	s = serveFrames(t, true, func(s h2Stream) { s.reset([]byte{internalError, protocolError}[min(s.n-1, 1)]) })
+	require.ErrorIs(t, s.get(t).err, retry.ErrMaxRetries)
+	require.Equal(t, 1+2*2, s.received())
 }
 
 func TestAPostWhoseStreamWasRefusedIsRetried(t *testing.T) {

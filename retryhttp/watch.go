@@ -21,12 +21,13 @@ type watch struct {
 	body   guardedBody
 	cancel context.CancelCauseFunc // if set, it stops a replay over HTTP/2
 
-	mu      sync.Mutex
-	asked   bool     // for a connection
-	conns   int      // that it got
-	conn    net.Conn // the latest
-	http2   bool     // it wrote HTTP/2 headers; known only after detectHTTP2
-	stopped error    // what ended the stream, if a replay was stopped
+	mu        sync.Mutex
+	asked     bool     // for a connection
+	conns     int      // that it got
+	conn      net.Conn // the latest
+	http2     bool     // it wrote HTTP/2 headers; known only after detectHTTP2
+	mayReplay bool     // one replay is still allowed
+	stopped   error    // what ended the stream, if a replay was stopped
 }
 
 // newWatch returns a watch whose req is a copy of an attempt's request.
