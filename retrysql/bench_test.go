@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -40,7 +41,9 @@ var transactions = []struct {
 func TestSuccessAllocatesOnlyToWatchTheContext(t *testing.T) {
 	db, _ := open()
 	defer db.Close()
-	for ctx, extra := range map[context.Context]float64{context.Background(): 1, t.Context(): 6} {
+	timed, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	for ctx, extra := range map[context.Context]float64{context.Background(): 0, t.Context(): 2, timed: 2} {
 		var allocs []float64
 		for _, transaction := range transactions {
 			allocs = append(allocs, testing.AllocsPerRun(1000, func() {

@@ -19,6 +19,7 @@ type (
 	embedding     struct{ *mysqlError }
 	sqliteWrapper struct{ error }
 	listError     []string // not comparable
+	cyclicError   struct{}
 )
 
 func (e codedError) Code() int        { return int(e) }
@@ -27,6 +28,8 @@ func (numberedError) Error() string   { return "numbered" }
 func (embedding) Error() string       { return "embedding" }
 func (w sqliteWrapper) Unwrap() error { return w.error }
 func (listError) Error() string       { return "list" }
+func (*cyclicError) Error() string    { return "cyclic" }
+func (e *cyclicError) Unwrap() error  { return e }
 
 func TestIsConflictKnowsEachDriversConflicts(t *testing.T) {
 	for _, err := range []error{
@@ -34,6 +37,7 @@ func TestIsConflictKnowsEachDriversConflicts(t *testing.T) {
 		&mysqlError{Number: 1213}, &mysqlError{Number: 1205}, &mysqlError{Number: 1020}, &mysqlError{Number: 3572},
 		&sqliteError{5}, &sqliteError{6}, &sqliteError{517}, &sqliteError{262},
 		sqliteCgoError{5}, &sqliteCgoError{6},
+		&MySQLError{1213}, &oldPqError{"40001"},
 	} {
 		for _, form := range []error{
 			err,
@@ -56,7 +60,7 @@ func TestIsConflictRejectsAllElse(t *testing.T) {
 		pg("40000"), pg("40002"), pg("40003"), pg("23505"), pg("25P02"), pg("57014"), pg(""), pg("4"),
 		&mysqlError{Number: 1062}, &mysqlError{Number: 5},
 		&sqliteError{19}, &sqliteError{5<<8 | 10}, sqliteCgoError{1},
-		codedError(5), numberedError{1213}, embedding{}, listError{},
+		codedError(5), numberedError{1213}, embedding{}, listError{}, &cyclicError{}, &oldPqError{"23505"},
 		(*postgresError)(nil), (*mysqlError)(nil), (*sqliteError)(nil), (*retry.Error)(nil),
 	} {
 		assert.False(t, retrysql.IsConflict(err), "%#v", err)

@@ -63,9 +63,9 @@ func TestAnAttemptTimeoutBeforeCommitIsRetriedOnAPool(t *testing.T) {
 	})
 }
 
-func TestAnAttemptTimeoutIsNotRetriedOnALoneConnection(t *testing.T) {
+func TestAnAttemptTimeoutIsNotRetriedOnASingleConnection(t *testing.T) {
 	eachInterruption(t, func(t *testing.T, db *sql.DB, f *fake, returned error) {
-		require.ErrorIs(t, lone(t, db, outlasting(returned), retry.AttemptTimeout(time.Second)), context.DeadlineExceeded)
+		require.ErrorIs(t, onOneConn(t, db, outlasting(returned), retry.AttemptTimeout(time.Second)), context.DeadlineExceeded)
 		require.Equal(t, counts{begins: 1, rollbacks: 1}, f.counts)
 	})
 }

@@ -82,22 +82,32 @@ func (f *fake) Rollback() error {
 
 // Errors shaped like the drivers'.
 type (
-	postgresError struct{ state string }
+	postgresError struct{ state, Message, Where, Routine string }
 	mysqlError    struct {
 		Number   uint16
 		SQLState [5]byte
+		Message  string
 	}
 	sqliteError    struct{ code int } // modernc.org/sqlite
 	sqliteCgoError struct{ Code int } // mattn/go-sqlite3
+
+	// Of older releases.
+	MySQLError    struct{ Number uint16 } // go-sql-driver/mysql 1.6
+	oldPqError    struct{ code string }   // lib/pq 1.10.4
+	connLockError struct{ status string } // pgx 5.8
 )
 
-func pg(state string) error { return &postgresError{state} }
+func pg(state string) error { return &postgresError{state: state} }
 
-func (e *postgresError) SQLState() string { return e.state }
-func (e *postgresError) Error() string    { return "SQLSTATE " + e.state }
-func (e *mysqlError) Error() string       { return fmt.Sprint("MySQL ", e.Number) }
-func (e *sqliteError) Code() int          { return e.code }
-func (e *sqliteError) Error() string      { return fmt.Sprint("SQLite ", e.code) }
-func (e sqliteCgoError) Error() string    { return fmt.Sprint("SQLite ", e.Code) }
+func (e *postgresError) SQLState() string   { return e.state }
+func (e *postgresError) Error() string      { return "SQLSTATE " + e.state }
+func (e *mysqlError) Error() string         { return fmt.Sprint("MySQL ", e.Number) }
+func (e *sqliteError) Code() int            { return e.code }
+func (e *sqliteError) Error() string        { return fmt.Sprint("SQLite ", e.code) }
+func (e sqliteCgoError) Error() string      { return fmt.Sprint("SQLite ", e.Code) }
+func (e *MySQLError) Error() string         { return fmt.Sprint("MySQL ", e.Number) }
+func (e *oldPqError) Error() string         { return "pq " + e.code }
+func (e *oldPqError) Get(field byte) string { return map[byte]string{'C': e.code}[field] }
+func (e *connLockError) Error() string      { return e.status }
 
 var errConflict = pg("40001")

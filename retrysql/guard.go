@@ -4,68 +4,153 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"reflect"
 	"sync"
+	"sync/atomic"
 )
 
-// A guard is the context that a transaction begins with. It ends just after the
-// attempt's context, once it has rolled the transaction back.
+// A watcher is the context with which a transaction of database/sql begins.
 //
-// database/sql would do that by itself, but silently: a transaction that it had
-// rolled back would look the same as one that fn had committed.
+// When that context ends, database/sql rolls back, but silently: the transaction
+// then looks the same as one that fn had committed, which must not be repeated.
+// A watcher tells the two apart.
+type watcher interface {
+	context.Context
+	// watch is given the transaction once it has begun.
+	watch(tx sqlTx)
+	// rolledBack reports whether it was the end of the context that ended the transaction.
+	rolledBack() bool
+}
+
+// A guard is the watcher of a *sql.Tx. It rolls back before database/sql can,
+// and so learns whether the transaction was still open.
+//
+// It needs no goroutine or channel for that. database/sql waits on a child of the
+// guard, and a child ends only after it has asked its parent's Err for the reason.
 type guard struct {
 	context.Context // the attempt's
-	done            chan struct{}
 
-	mu         sync.Mutex
-	tx         *sql.Tx // nil during BEGIN
-	rolledBack bool
+	mu        sync.Mutex
+	tx        *sql.Tx  // nil during BEGIN
+	rollbacks [2]*step // nil until the context has ended
+	tooLate   bool     // the context ended during BEGIN
 }
 
-func (g *guard) Done() <-chan struct{} { return g.done }
-
-func (g *guard) Err() error {
-	select {
-	case <-g.done:
-		return g.Context.Err()
-	default:
+// Value hides the attempt's context from package context, which would otherwise
+// attach a child to it directly, past Err.
+func (g *guard) Value(key any) any {
+	if key == cancelKey {
 		return nil
 	}
+	return g.Context.Value(key)
 }
 
-// watch puts tx in g's care, unless the attempt's context has already ended.
-func (g *guard) watch(tx *sql.Tx) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.tx = tx
-	return g.Context.Err()
+// cancelKey is the key under which package context finds its own contexts.
+// context.WithoutCancel hides it too, but allocates at each look-up.
+var cancelKey = func() any {
+	var r keyRecorder
+	_ = context.Cause(&r)
+	return r.key
+}()
+
+type keyRecorder struct {
+	context.Context
+	key any
 }
 
-// end is called when the attempt's context has ended.
-func (g *guard) end() {
+func (*keyRecorder) Err() error { return context.Canceled }
+
+func (r *keyRecorder) Value(key any) any {
+	r.key = key
+	return nil
+}
+
+func (g *guard) Err() error {
+	err := g.Context.Err()
+	if err != nil {
+		g.rollBack()
+	}
+	return err
+}
+
+func (g *guard) watch(tx sqlTx) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.tx == nil {
-		close(g.done)
+	g.tx, g.tooLate = unwrapTx(tx), g.Context.Err() != nil
+}
+
+// rollBack returns once the transaction is marked as done. ROLLBACK itself may
+// take long, but of two calls of Rollback, at least one returns at once.
+func (g *guard) rollBack() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.tx == nil || g.rollbacks[0] != nil {
 		return
 	}
-	// Rollback may block until done is closed, yet must claim the transaction
-	// before that. Of two calls, at least one finds it claimed and returns at once.
-	ours := make(chan bool)
-	for range 2 {
-		go func() { ours <- !errors.Is(g.tx.Rollback(), sql.ErrTxDone) }()
+	g.rollbacks = [2]*step{start(g.tx.Rollback), start(g.tx.Rollback)}
+	select {
+	case <-g.rollbacks[0].done:
+	case <-g.rollbacks[1].done:
 	}
-	first := <-ours
-	close(g.done)
-	g.rolledBack = <-ours || first
 }
 
-// endedByFn reports whether err, from Commit or Rollback, shows that fn had
-// already called one of them. database/sql does not tell which.
-func (g *guard) endedByFn(err error) bool {
-	if !errors.Is(err, sql.ErrTxDone) {
+func (g *guard) rolledBack() bool {
+	if g.Err() == nil {
 		return false
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return !g.rolledBack
+	for _, rollback := range g.rollbacks {
+		if !errors.Is(rollback.await(g.Context), sql.ErrTxDone) {
+			return true
+		}
+	}
+	return g.tooLate // then fn was not called
+}
+
+// unwrapTx returns the *sql.Tx that tx is or embeds, or nil.
+func unwrapTx(tx sqlTx) *sql.Tx {
+	if plain, ok := tx.(*sql.Tx); ok {
+		return plain
+	}
+	if f := field(reflect.Indirect(reflect.ValueOf(tx)), "Tx"); f.IsValid() && f.CanInterface() {
+		plain, _ := f.Interface().(*sql.Tx)
+		return plain
+	}
+	return nil
+}
+
+// A libraryGuard is the watcher of any library's transaction. Where that embeds
+// a *sql.Tx, as those of sqlx and bun do, it is a guard.
+//
+// Any other Rollback may be unsafe to call while fn runs, as GORM's is. Then the
+// rollback is left to database/sql, and the libraryGuard watches the child context
+// that BEGIN made: Commit and Rollback detach it, and the end of its parent does not.
+type libraryGuard struct {
+	guard
+	begun    atomic.Bool
+	children atomic.Int32 // made during BEGIN, and still attached
+}
+
+// AfterFunc is how package context attaches a child.
+func (g *libraryGuard) AfterFunc(f func()) (stop func() bool) {
+	detach := context.AfterFunc(g.Context, f)
+	if g.begun.Load() {
+		return detach
+	}
+	g.children.Add(1)
+	return func() bool {
+		g.children.Add(-1)
+		return detach()
+	}
+}
+
+func (g *libraryGuard) watch(tx sqlTx) {
+	g.guard.watch(tx)
+	g.begun.Store(true)
+}
+
+func (g *libraryGuard) rolledBack() bool {
+	if g.tx != nil {
+		return g.guard.rolledBack()
+	}
+	return g.tooLate || g.Err() != nil && g.children.Load() > 0
 }

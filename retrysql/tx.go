@@ -3,7 +3,8 @@ package retrysql
 import (
 	"context"
 	"database/sql"
-	"fmt"
+	"database/sql/driver"
+	"reflect"
 
 	"github.com/retry/retry"
 )
@@ -14,18 +15,16 @@ type Beginner interface {
 	BeginTx(ctx context.Context, opts *sql.TxOptions) (*sql.Tx, error)
 }
 
-// A pool is a Beginner that has other connections to turn to.
-type pool interface{ Stats() sql.DBStats }
-
 // Tx calls fn in a transaction and commits it. If fn fails or panics, or the
 // context ends first, the transaction is rolled back.
 //
 // The whole transaction is repeated after a conflict (see [IsConflict]). On a
-// *[sql.DB] it is also repeated if, before COMMIT, its own connection was lost
-// or its [retry.AttemptTimeout] passed. Any other error comes back as it is:
-// [retry.If] and [retry.Permanent] narrow what is repeated, and nothing widens
-// it. A COMMIT whose outcome is not known gives [ErrCommitUnknown], with fn's
-// value. With any other error the value is zero.
+// *[sql.DB] it is also repeated if, before COMMIT, its own connection was refused
+// or lost, a failover had left it on a standby, or its [retry.AttemptTimeout]
+// passed. Any other error comes back as it is: [retry.If] and [retry.Permanent]
+// narrow what is repeated, and nothing widens it. A COMMIT whose outcome is not
+// known gives [ErrCommitUnknown], with fn's value. With any other error the
+// value is zero.
 //
 // fn must return the error of every statement, must leave Commit and Rollback
 // to Tx, and should have no effect outside the transaction.
@@ -34,62 +33,73 @@ type pool interface{ Stats() sql.DBStats }
 // [retry.MaxElapsed], 100 retries, of which at most 20 follow anything but a
 // conflict.
 func Tx[T any](ctx context.Context, db Beginner, txOpts *sql.TxOptions,
-	fn func(context.Context, *sql.Tx) (T, error), opts ...retry.Option) (T, error) {
-	var zero T
+	fn func(context.Context, *sql.Tx) (T, error), opts ...retry.Option) (value T, err error) {
 	if db == nil || db == (*sql.DB)(nil) || db == (*sql.Conn)(nil) {
-		return zero, fmt.Errorf("%w database: it must not be nil", retry.ErrInvalid)
+		return value, errNil("database")
 	}
-	if fn == nil {
-		return zero, fmt.Errorf("%w function: it must not be nil", retry.ErrInvalid)
-	}
-	policy, err := policyOf(opts)
-	if err != nil {
-		return zero, err
-	}
-
-	// Whether an error may be repeated depends on where it arose. Keeping that
-	// beside the error, and not in a wrapper, leaves the error as it is.
-	var latest outcome
-	return retry.Retry(ctx, func(ctx context.Context) (value T, _ error) {
-		latest = attempt(ctx, db, txOpts, func(tx *sql.Tx) (err error) {
-			value, err = fn(ctx, tx)
-			return err
-		})
-		if latest.fate != committed && latest.fate != unknown {
-			value = zero
-		}
-		return value, latest.err
-	}, defaultsFor(policy), retry.If(func(error) bool { return latest.allowsRetry(db) }), policy)
+	return call(ctx, sqlSource{db: db, opts: txOpts}, fn, opts)
 }
 
-// attempt runs one transaction from BEGIN to its end.
-func attempt(ctx context.Context, db Beginner, txOpts *sql.TxOptions, fn func(*sql.Tx) error) outcome {
-	g := &guard{Context: ctx}
-	if ctx.Done() != nil {
-		g.done = make(chan struct{})
-		defer context.AfterFunc(ctx, g.end)()
-	}
-	tx, err := db.BeginTx(g, txOpts)
-	if err != nil {
-		return afterBegin(ctx, err)
-	}
-	defer tx.Rollback() //nolint:errcheck // it has work to do only if fn panics or is not called
-	if err = g.watch(tx); err != nil {
-		return outcome{cutOff, err}
-	}
+// An sqlSource is the source of Tx.
+type sqlSource struct {
+	sqlEnder[*sql.Tx]
+	db   Beginner
+	opts *sql.TxOptions
+}
 
-	if err = fn(tx); err == nil {
-		err = ctx.Err() // the guard may not have acted yet
+// A pool is a *sql.DB, or a type that embeds one.
+type pool interface{ Stats() sql.DBStats }
+
+func (s sqlSource) begin(ctx context.Context) (transaction[*sql.Tx], error) {
+	t := transaction[*sql.Tx]{}
+	if ctx.Done() != nil {
+		t.watcher, t.mayHang = &guard{Context: ctx}, s.ignoresContext()
 	}
-	if err != nil {
-		rollbackErr := tx.Rollback()
-		if g.endedByFn(rollbackErr) {
-			return endedEarly(err)
+	return beginSQL(ctx, t, s, t.mayHang && s.pooled(nil))
+}
+
+func (s sqlSource) beginTx(ctx context.Context) (*sql.Tx, error) { return s.db.BeginTx(ctx, s.opts) }
+
+// ignoresContext reports whether the driver may go on waiting for the reply to
+// BEGIN or COMMIT after the context has ended. A *sql.Conn does not name its driver.
+func (s sqlSource) ignoresContext() bool {
+	db, ok := s.db.(interface{ Driver() driver.Driver })
+	if !ok {
+		return true
+	}
+	t := reflect.TypeOf(db.Driver())
+	return t != nil && (t.String() == "*pq.Driver" || t.String() == "*mysql.MySQLDriver")
+}
+
+func (s sqlSource) pooled(*sql.Tx) bool {
+	_, ok := s.db.(pool)
+	return ok
+}
+
+// An evictingPool is a pool from which connections can be taken.
+type evictingPool interface {
+	pool
+	Conn(context.Context) (*sql.Conn, error)
+}
+
+func (s sqlSource) evictsStandbys() bool {
+	_, ok := s.db.(evictingPool)
+	return ok && (s.opts == nil || !s.opts.ReadOnly)
+}
+
+// evict closes the connection that was last put back, or all the idle ones. A
+// *sql.Tx gives no access to its connection, but the pool hands out the latest
+// first. If another caller gets it first, that one is refused too, and evicts it.
+func (s sqlSource) evict(ctx context.Context, all bool) {
+	db := s.db.(evictingPool)
+	for n := max(1, db.Stats().Idle); n > 0; n-- {
+		conn, err := db.Conn(ctx)
+		if err != nil {
+			return
 		}
-		return afterRollback(ctx, err, rollbackErr)
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // closes it
+		if !all || db.Stats().Idle == 0 {
+			return
+		}
 	}
-	if err = tx.Commit(); g.endedByFn(err) {
-		return endedEarly(err)
-	}
-	return afterCommit(ctx, err)
 }

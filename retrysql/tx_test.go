@@ -71,6 +71,7 @@ var (
 		{exec: errConflict, rollback: io.EOF},
 		{commit: errConflict},
 		{commit: &mysqlError{Number: 1213}},
+		{commit: &mysqlError{Number: 9007}},
 	}
 	losses = []faults{
 		{begin: &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ETIMEDOUT}},
@@ -78,6 +79,13 @@ var (
 		{begin: context.DeadlineExceeded}, // the driver's own limit on connecting
 		{begin: pg("57P03")},
 		{begin: pg("08006")},
+		{begin: pg("53300")},
+		{begin: pg("08P01")},
+		{begin: &mysqlError{Number: 1040}},
+		{begin: &mysqlError{Number: 1203}},
+		{exec: pg("08P01"), rollback: io.EOF},
+		{exec: pg("25P03"), rollback: io.EOF},
+		{exec: &connLockError{"conn closed"}, rollback: &connLockError{"conn closed"}},
 		{begin: &mysqlError{Number: 1053}},
 		{exec: driver.ErrBadConn, rollback: driver.ErrBadConn},
 		{exec: io.ErrUnexpectedEOF, rollback: errors.New("conn closed")},
@@ -105,7 +113,7 @@ func TestAPoolRetriesConflictsAndLostConnections(t *testing.T) {
 	})
 }
 
-func lone(t *testing.T, db *sql.DB, fn func(context.Context, *sql.Tx) (int, error), opts ...retry.Option) error {
+func onOneConn(t *testing.T, db *sql.DB, fn func(context.Context, *sql.Tx) (int, error), opts ...retry.Option) error {
 	conn, err := db.Conn(t.Context())
 	require.NoError(t, err)
 	defer conn.Close()
@@ -114,13 +122,13 @@ func lone(t *testing.T, db *sql.DB, fn func(context.Context, *sql.Tx) (int, erro
 	return err
 }
 
-func TestALoneConnectionRetriesOnlyConflicts(t *testing.T) {
+func TestASingleConnectionRetriesOnlyConflicts(t *testing.T) {
 	each(t, conflicts, func(t *testing.T, db *sql.DB, f *fake, _ error) {
-		require.NoError(t, lone(t, db, work))
+		require.NoError(t, onOneConn(t, db, work))
 		require.Equal(t, 2, f.begins)
 	})
 	each(t, losses, func(t *testing.T, db *sql.DB, f *fake, fault error) {
-		requireAsItIs(t, fault, lone(t, db, work))
+		requireAsItIs(t, fault, onOneConn(t, db, work))
 		require.Equal(t, 1, f.begins)
 	})
 }
@@ -133,8 +141,14 @@ func requireAsItIs(t *testing.T, want, got error) {
 func TestOtherErrorsComeBackAsTheyAre(t *testing.T) {
 	each(t, []faults{
 		{begin: pg("28P01")},
-		{begin: pg("53300")},
-		{begin: pg("08P01")},
+		{begin: errors.Join(io.EOF, pg("28P01"))}, // from two hosts
+		{begin: &postgresError{state: "08P01", Message: "SASL authentication failed"}},
+		{begin: &mysqlError{Number: 1226, Message: "has exceeded the 'max_queries_per_hour' resource"}},
+		{exec: pg("08P01")},
+		{exec: &mysqlError{Number: 1290, Message: "running with the --secure-file-priv option"}},
+		{commit: pg("U0001")},
+		{commit: &postgresError{state: "55000", Routine: "exec_stmt_raise"}},
+		{commit: errors.New("pq: Could not complete operation in a failed transaction")},
 		{begin: &mysqlError{Number: 1045}},
 		{exec: errOwn},
 		{exec: errOwn, rollback: driver.ErrBadConn},
@@ -169,7 +183,9 @@ func TestACommitThatIsNotClearlyRefusedIsUnknown(t *testing.T) {
 	var all []faults
 	for _, err := range []error{
 		io.EOF, driver.ErrBadConn, context.Canceled, context.DeadlineExceeded, errOwn,
-		pg("40003"), pg("08007"), pg("57P01"), pg("57014"), pg("53100"), pg("XX000"),
+		pg("40003"), pg("08007"), pg("57P01"), pg("57014"), pg("53100"), pg("XX000"), pg("08P01"), pg("55000"), pg("HYT00"),
+		&postgresError{state: "40001", Where: "remote SQL command: COMMIT TRANSACTION"},
+		&mysqlError{Number: 3101}, &mysqlError{Number: 1290},
 		&mysqlError{Number: 1180}, &sqliteError{10}, &sqliteError{9},
 		errors.Join(errConflict, io.EOF), errors.Join(pg("23503"), driver.ErrBadConn),
 	} {
@@ -213,6 +229,23 @@ func TestAFunctionThatEndsItsTransactionIsNeverRepeated(t *testing.T) {
 	}
 }
 
+func TestAnUnknownCommitHasAnErrorTypeForMetrics(t *testing.T) {
+	bubble(t, []faults{{commit: io.EOF}}, func(t *testing.T, db *sql.DB, _ *fake) {
+		_, err := retrysql.Tx(t.Context(), db, nil, work)
+		var typed interface{ ErrorType() string }
+		require.ErrorAs(t, err, &typed)
+		require.Equal(t, "commit_unknown", typed.ErrorType())
+	})
+}
+
+func TestStopInTheFunctionReturnsAConflictAsItIs(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+		_, err := retrysql.Tx(t.Context(), db, nil, func(context.Context, *sql.Tx) (int, error) { return 0, retry.Stop(errConflict) })
+		requireAsItIs(t, errConflict, err)
+		require.Equal(t, counts{begins: 1, rollbacks: 1}, f.counts)
+	})
+}
+
 func TestGoexitRollsBack(t *testing.T) {
 	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
 		go retrysql.Tx(t.Context(), db, nil, func(context.Context, *sql.Tx) (int, error) { //nolint:errcheck // it never returns
@@ -240,6 +273,9 @@ func TestBadArgumentsBeginNothing(t *testing.T) {
 		requireInvalid("context")(retrysql.Tx(noContext, db, nil, work))
 		requireInvalid("function")(retrysql.Tx[int](t.Context(), db, nil, nil))
 		requireInvalid("MaxRetries(-1)")(retrysql.Tx(t.Context(), db, nil, work, retry.MaxRetries(-1)))
+		requireInvalid("begin")(retrysql.Run(t.Context(), nil, readWrite, work))
+		requireInvalid("function")(retrysql.Run[*sql.TxOptions, *sql.Tx, int](t.Context(), db.BeginTx, nil, nil))
+		requireInvalid("begin")(retrysql.RunPgx(t.Context(), nil, readWrite, pgxWork))
 		require.Zero(t, f.begins)
 	})
 }
