@@ -20,10 +20,34 @@ import (
 
 func init() { _ = mysql.SetLogger(new(mysql.NopLogger)) }
 
-// A backend is an empty database, and the driver through which it is reached.
+// A stack is a library, and the database/sql driver beneath it or beside it.
+type stack struct {
+	name, driver string
+	library      func(testing.TB, backend) client
+}
+
+var (
+	sqlPgx     = stack{"pgx", "pgx", openSQL}
+	sqlPq      = stack{"pq", "postgres", openSQL}
+	sqlMySQL   = stack{"mysql", "mysql", openSQL}
+	sqlSQLite  = stack{"sqlite", "sqlite", openSQL}
+	nativePgx  = stack{"pgxpool", "pgx", openPgx}
+	sqlxPq     = stack{"sqlx", "postgres", openSqlx}
+	sqlxMySQL  = stack{"sqlx-mysql", "mysql", openSqlx}
+	gormPgx    = stack{"gorm", "pgx", openGorm}
+	onPostgres = []stack{sqlPgx, sqlPq, nativePgx, sqlxPq, gormPgx}
+	onMariaDB  = []stack{sqlMySQL, sqlxMySQL}
+	onServers  = []stack{sqlPgx, sqlPq, nativePgx, sqlxPq, gormPgx, sqlMySQL}
+	onAll      = []stack{sqlPgx, sqlPq, nativePgx, sqlxPq, gormPgx, sqlMySQL, sqlSQLite}
+)
+
+// A backend is an empty database, and the stack through which it is reached.
 type backend struct {
-	driver, source string
-	addr           string // of the server; empty for SQLite
+	stack
+	source   string
+	addr     string // of the server; empty for SQLite
+	schema   string
+	maxConns int
 }
 
 var sharedPostgres, sharedMariaDB = servers.Shared(servers.Postgres), servers.Shared(servers.MariaDB)
@@ -33,29 +57,29 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// backends makes a backend for each driver, on a server that other tests use too.
-var backends = map[string]func(testing.TB) backend{
-	"pgx":    func(tb testing.TB) backend { return postgres(tb, sharedPostgres(tb), "pgx") },
-	"pq":     func(tb testing.TB) backend { return postgres(tb, sharedPostgres(tb), "postgres") },
-	"mysql":  func(tb testing.TB) backend { return mariaDB(tb, sharedMariaDB(tb)) },
-	"sqlite": func(tb testing.TB) backend { return sqliteIn(tb, "wal") },
+// shared makes a backend on a server that other tests use too.
+func (s stack) shared(tb testing.TB) backend {
+	switch s.driver {
+	case "mysql":
+		return s.mariaDB(tb, sharedMariaDB(tb))
+	case "sqlite":
+		return sqliteIn(tb, "wal")
+	default:
+		return s.postgres(tb, sharedPostgres(tb))
+	}
 }
 
-var (
-	onPostgres = []string{"pgx", "pq"}
-	onServers  = []string{"pgx", "pq", "mysql"}
-	onAll      = []string{"pgx", "pq", "mysql", "sqlite"}
-)
-
-func postgres(tb testing.TB, s *servers.PostgresServer, driver string) backend {
-	b := backend{driver, s.URL, s.Addr}
-	b.source += "&search_path=" + b.newSchema(tb)
+func (s stack) postgres(tb testing.TB, server *servers.PostgresServer) backend {
+	b := backend{stack: s, source: server.URL, addr: server.Addr, maxConns: workers}
+	b.schema = b.newSchema(tb)
+	b.source += "&search_path=" + b.schema
 	return b
 }
 
-func mariaDB(tb testing.TB, s *servers.MariaDBServer) backend {
-	b := backend{"mysql", s.DSN, s.Addr}
-	b.source = strings.TrimSuffix(b.source, "test") + b.newSchema(tb)
+func (s stack) mariaDB(tb testing.TB, server *servers.MariaDBServer) backend {
+	b := backend{stack: s, source: server.DSN, addr: server.Addr, maxConns: workers}
+	b.schema = b.newSchema(tb)
+	b.source = strings.TrimSuffix(b.source, "test") + b.schema
 	return b
 }
 
@@ -75,8 +99,9 @@ func (b backend) newSchema(tb testing.TB) string {
 func sqliteIn(tb testing.TB, journalMode string) backend {
 	path := filepath.ToSlash(filepath.Join(tb.TempDir(), "test.db"))
 	return backend{
-		driver: "sqlite",
-		source: "file:" + path + "?_pragma=foreign_keys(1)&_pragma=synchronous(off)&_pragma=journal_mode(" + journalMode + ")",
+		stack:    sqlSQLite,
+		source:   "file:" + path + "?_pragma=foreign_keys(1)&_pragma=synchronous(off)&_pragma=journal_mode(" + journalMode + ")",
+		maxConns: workers,
 	}
 }
 
@@ -86,32 +111,47 @@ func (b backend) through(addr string) backend {
 	return b
 }
 
+// limited returns b with pools of at most n connections.
+func (b backend) limited(n int) backend {
+	b.maxConns = n
+	return b
+}
+
+// open returns a new pool of the driver.
 func (b backend) open(tb testing.TB) *sql.DB {
 	tb.Helper()
 	db, err := sql.Open(b.driver, b.source)
 	require.NoError(tb, err)
-	db.SetMaxIdleConns(workers)
+	db.SetMaxOpenConns(b.maxConns)
+	db.SetMaxIdleConns(b.maxConns)
 	tb.Cleanup(func() { db.Close() })
 	return db
 }
 
+// connect returns a new pool of the library.
+func (b backend) connect(tb testing.TB) client { return b.library(tb, b) }
+
 // cases are tests by name. Each gets a new bank.
 type cases map[string]func(*testing.T, *bank)
 
-// run runs the drivers all at once, whatever -parallel says: they mostly wait.
-func (c cases) run(t *testing.T, drivers ...string) {
+// run runs the cases through each stack, on the shared servers.
+func (c cases) run(t *testing.T, stacks ...stack) {
 	t.Parallel()
-	var wg sync.WaitGroup
-	for _, driver := range drivers {
-		wg.Go(func() {
-			t.Run(driver, func(t *testing.T) { c.runOn(t, backends[driver]) })
-		})
-	}
-	wg.Wait()
+	eachAtOnce(t, stacks, func(t *testing.T, s stack) { c.runOn(t, s.shared) })
 }
 
 func (c cases) runOn(t *testing.T, backend func(testing.TB) backend) {
 	for name, test := range c {
 		t.Run(name, func(t *testing.T) { test(t, newBank(t, backend(t))) })
 	}
+}
+
+// eachAtOnce runs a subtest for all the stacks at once, whatever -parallel says:
+// they mostly wait.
+func eachAtOnce(t *testing.T, stacks []stack, test func(*testing.T, stack)) {
+	var wg sync.WaitGroup
+	for _, s := range stacks {
+		wg.Go(func() { t.Run(s.name, func(t *testing.T) { test(t, s) }) })
+	}
+	wg.Wait()
 }

@@ -17,6 +17,7 @@ const (
 	accounts = 4
 	opening  = 1000 // each account's first balance
 	patience = time.Minute
+	tick     = 2 * time.Millisecond
 )
 
 var serializable = &sql.TxOptions{Isolation: sql.LevelSerializable}
@@ -24,50 +25,49 @@ var serializable = &sql.TxOptions{Isolation: sql.LevelSerializable}
 // A bank is a table of accounts, numbered from 0.
 type bank struct {
 	backend
-	db *sql.DB
+	client client  // the pool under test
+	db     *sql.DB // another, for setting up and checking
+	plain  session // db
 }
 
 func newBank(tb testing.TB, backend backend) *bank {
 	tb.Helper()
-	b := &bank{backend, backend.open(tb)}
+	db := backend.open(tb)
+	b := &bank{backend, backend.connect(tb), db, sqlSession{db}}
 	b.exec(tb, "CREATE TABLE accounts (id integer PRIMARY KEY, balance integer NOT NULL)")
-	for id := range accounts {
-		b.exec(tb, fmt.Sprintf("INSERT INTO accounts VALUES (%d, %d)", id, opening))
-	}
+	b.exec(tb, fmt.Sprintf("INSERT INTO accounts VALUES (0, %d), (1, %[1]d), (2, %[1]d), (3, %[1]d)", opening))
 	return b
 }
 
 func (b *bank) exec(tb testing.TB, statements ...string) {
 	tb.Helper()
-	for _, statement := range statements {
-		_, err := b.db.ExecContext(tb.Context(), statement)
-		require.NoError(tb, err, statement)
-	}
+	execAll(tb, b.db, statements...)
 }
 
-// A session is a *sql.DB or a *sql.Tx.
-type session interface {
-	ExecContext(context.Context, string, ...any) (sql.Result, error)
-	QueryRowContext(context.Context, string, ...any) *sql.Row
+func execAll(tb testing.TB, db *sql.DB, statements ...string) {
+	tb.Helper()
+	for _, statement := range statements {
+		_, err := db.ExecContext(tb.Context(), statement)
+		require.NoError(tb, err, statement)
+	}
 }
 
 // The statements hold their numbers as text, as the drivers' placeholders differ.
 
 func balance(ctx context.Context, s session, id int) (n int, err error) {
-	err = s.QueryRowContext(ctx, fmt.Sprintf("SELECT balance FROM accounts WHERE id = %d", id)).Scan(&n)
+	err = s.scan(ctx, fmt.Sprintf("SELECT balance FROM accounts WHERE id = %d", id), &n)
 	return n, err
 }
 
 func credit(ctx context.Context, s session, id, amount int) error {
-	_, err := s.ExecContext(ctx, fmt.Sprintf("UPDATE accounts SET balance = balance + %d WHERE id = %d", amount, id))
-	return err
+	return s.exec(ctx, fmt.Sprintf("UPDATE accounts SET balance = balance + %d WHERE id = %d", amount, id))
 }
 
 // adjust reads a balance and then writes it, so only isolation keeps it right.
 func adjust(ctx context.Context, s session, id, amount int) error {
 	n, err := balance(ctx, s, id)
 	if err == nil {
-		_, err = s.ExecContext(ctx, fmt.Sprintf("UPDATE accounts SET balance = %d WHERE id = %d", n+amount, id))
+		err = s.exec(ctx, fmt.Sprintf("UPDATE accounts SET balance = %d WHERE id = %d", n+amount, id))
 	}
 	return err
 }
@@ -86,7 +86,7 @@ func (b *bank) requireChanges(tb testing.TB, want ...int) {
 	var wanted, got [accounts]int
 	copy(wanted[:], want)
 	for id := range got {
-		n, err := retrysql.Tx(tb.Context(), b.db, nil, func(ctx context.Context, tx *sql.Tx) (int, error) {
+		n, err := viaTx(b.db)(tb.Context(), nil, func(ctx context.Context, tx txn) (int, error) {
 			return balance(ctx, tx, id)
 		})
 		require.NoError(tb, err)
@@ -99,14 +99,14 @@ func (b *bank) requireChanges(tb testing.TB, want ...int) {
 // When a context ends during BEGIN, database/sql rolls back in the background.
 func (b *bank) requireFreed(tb testing.TB) {
 	tb.Helper()
-	require.Eventually(tb, func() bool { return b.db.Stats().InUse == 0 }, patience, time.Millisecond)
+	require.Eventually(tb, func() bool { return b.client.inUse() == 0 }, patience, tick)
 	ctx, cancel := context.WithTimeout(tb.Context(), patience)
 	defer cancel()
 	_, err := b.db.ExecContext(ctx, "UPDATE accounts SET balance = balance")
 	require.NoError(tb, err)
 }
 
-// A result is what one call of Tx came to.
+// A result is what one call came to.
 type result struct {
 	value    int // the number of the attempt that gave it
 	err      error
@@ -114,11 +114,11 @@ type result struct {
 	retried  []error
 }
 
-// call runs fn in Tx, and tells fn how many times it has run, from 1.
-func call(ctx context.Context, db retrysql.Beginner, txOpts *sql.TxOptions,
-	fn func(ctx context.Context, tx *sql.Tx, n int) error, opts ...retry.Option) (r result) {
+// call runs fn in a retried transaction, and tells fn how many times it has run, from 1.
+func call(ctx context.Context, db transactor, txOpts *sql.TxOptions,
+	fn func(ctx context.Context, tx txn, n int) error, opts ...retry.Option) (r result) {
 	note := retry.OnRetry(func(_ context.Context, e retry.Event) { r.retried = append(r.retried, e.Err) })
-	r.value, r.err = retrysql.Tx(ctx, db, txOpts, func(ctx context.Context, tx *sql.Tx) (int, error) {
+	r.value, r.err = db.transact(ctx, txOpts, func(ctx context.Context, tx txn) (int, error) {
 		r.attempts++
 		return r.attempts, fn(ctx, tx, r.attempts)
 	}, append(opts, note)...)
@@ -126,11 +126,11 @@ func call(ctx context.Context, db retrysql.Beginner, txOpts *sql.TxOptions,
 }
 
 // pay moves 10 from account 0 to account 1.
-func pay(ctx context.Context, tx *sql.Tx, _ int) error { return transfer(ctx, tx, 0, 1, 10) }
+func pay(ctx context.Context, tx txn, _ int) error { return transfer(ctx, tx, 0, 1, 10) }
 
 // payThen returns a transaction that pays, and ends as then does.
-func payThen(then func(ctx context.Context, tx *sql.Tx, n int) error) func(context.Context, *sql.Tx, int) error {
-	return func(ctx context.Context, tx *sql.Tx, n int) error {
+func payThen(then func(ctx context.Context, tx txn, n int) error) func(context.Context, txn, int) error {
+	return func(ctx context.Context, tx txn, n int) error {
 		if err := pay(ctx, tx, n); err != nil {
 			return err
 		}

@@ -1,4 +1,3 @@
-// Package sqltests tests retrysql against real databases: PostgreSQL through
-// pgx and lib/pq, MariaDB through go-sql-driver/mysql, and SQLite through
-// modernc.org/sqlite.
+// Package sqltests tests retrysql against PostgreSQL, PgBouncer, MariaDB and
+// SQLite, through database/sql, pgx, sqlx and GORM.
 package sqltests

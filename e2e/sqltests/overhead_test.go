@@ -23,9 +23,13 @@ func byHand(ctx context.Context, db *sql.DB, fn func(*sql.Tx) error) error {
 
 // BenchmarkOverhead compares one-statement transactions that meet no conflict.
 func BenchmarkOverhead(b *testing.B) {
-	for _, driver := range []string{"sqlite", "pgx"} {
-		b.Run(driver, func(b *testing.B) {
-			ctx, db := b.Context(), newBank(b, backends[driver](b)).db
+	for _, s := range []stack{sqlSQLite, sqlPgx, sqlMySQL} {
+		b.Run(s.name, func(b *testing.B) {
+			ctx, db := b.Context(), newBank(b, s.shared(b)).db
+			read := func(ctx context.Context, tx *sql.Tx) error {
+				_, err := balance(ctx, sqlSession{tx}, 0)
+				return err
+			}
 			measure := func(name string, transaction func() error) {
 				b.Run(name, func(b *testing.B) {
 					b.ReportAllocs()
@@ -37,10 +41,10 @@ func BenchmarkOverhead(b *testing.B) {
 				})
 			}
 			measure("by-hand", func() error {
-				return byHand(ctx, db, func(tx *sql.Tx) error { return readAccount0(ctx, tx, 0) })
+				return byHand(ctx, db, func(tx *sql.Tx) error { return read(ctx, tx) })
 			})
 			measure("Tx", func() error {
-				_, err := retrysql.Tx(ctx, db, nil, func(ctx context.Context, tx *sql.Tx) (int, error) { return balance(ctx, tx, 0) })
+				_, err := retrysql.Tx(ctx, db, nil, func(ctx context.Context, tx *sql.Tx) (int, error) { return 0, read(ctx, tx) })
 				return err
 			})
 		})

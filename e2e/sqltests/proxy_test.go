@@ -3,7 +3,6 @@ package sqltests_test
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -12,12 +11,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A proxy passes connections on to a server, and can spoil one statement.
+// A proxy passes connections on to a server. It can spoil one statement, fall
+// silent, or send new connections elsewhere.
 type proxy struct {
-	fault atomic.Pointer[fault]
+	addr     string
+	target   atomic.Pointer[string]
+	fault    atomic.Pointer[fault]
+	silent   atomic.Bool  // it drops all that clients send, as a dead network does
+	accepted atomic.Int64 // connections so far
 }
 
-// A fault befalls the next request that matches. Unless it says otherwise, the
+// A fault happens to the next request that matches. Unless it says otherwise, the
 // server gets the request, and the connection is cut in place of its reply.
 type fault struct {
 	matches func(request []byte) bool
@@ -40,17 +44,17 @@ func mentions(words ...string) func([]byte) bool {
 	}
 }
 
-// faulty returns a pool whose connections suffer f once, and checks at the end
-// of the test that they did.
-func (b *bank) faulty(t *testing.T, f fault) *sql.DB {
+// startProxy starts a proxy in front of target, for the rest of the test.
+func startProxy(t *testing.T, target string) *proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	var p proxy
-	p.fault.Store(&f)
+	p := &proxy{addr: listener.Addr().String()}
+	p.target.Store(&target)
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			wg.Go(func() { p.serve(t.Context(), client, b.addr) })
+			p.accepted.Add(1)
+			wg.Go(func() { p.serve(t.Context(), client, *p.target.Load()) })
 		}
 	})
 	t.Cleanup(func() {
@@ -58,7 +62,19 @@ func (b *bank) faulty(t *testing.T, f fault) *sql.DB {
 		wg.Wait()
 		require.Nil(t, p.fault.Load(), "no request matched the fault")
 	})
-	return b.through(listener.Addr().String()).open(t)
+	return p
+}
+
+// faultyAddr returns an address of the server whose connections suffer f once.
+func (b *bank) faultyAddr(t *testing.T, f fault) string {
+	p := startProxy(t, b.addr)
+	p.fault.Store(&f)
+	return p.addr
+}
+
+// faulty returns a pool whose connections suffer f once.
+func (b *bank) faulty(t *testing.T, f fault) client {
+	return b.through(b.faultyAddr(t, f)).connect(t)
 }
 
 func (p *proxy) serve(ctx context.Context, client net.Conn, addr string) {
@@ -76,6 +92,10 @@ func (p *proxy) serve(ctx context.Context, client net.Conn, addr string) {
 			if f := p.fault.Load(); f != nil && f.matches(request) && p.fault.CompareAndSwap(f, nil) {
 				struck.Store(f)
 				return !f.early
+			}
+			if p.silent.Load() {
+				<-ctx.Done()
+				return false
 			}
 			return true
 		})

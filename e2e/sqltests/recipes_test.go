@@ -10,8 +10,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/retrysql"
@@ -49,7 +51,7 @@ func TestRecipeWithdrawNeverOverdraws(t *testing.T) {
 		}
 		wg.Wait()
 		b.requireChanges(t, -900)
-	}}.run(t, "pgx")
+	}}.run(t, sqlPgx)
 }
 
 func deposit(ctx context.Context, db *sql.DB, key string, account, amount int) error {
@@ -82,47 +84,98 @@ func TestRecipeSettlesAnUnknownCommit(t *testing.T) {
 	after := func(f fault) func(*testing.T, *bank) {
 		return func(t *testing.T, b *bank) {
 			b.exec(t, "CREATE TABLE deposits (key text PRIMARY KEY)")
-			require.NoError(t, deposit(t.Context(), b.faulty(t, f), "order-1", 0, 10))
+			require.NoError(t, deposit(t.Context(), b.through(b.faultyAddr(t, f)).open(t), "order-1", 0, 10))
 			b.requireChanges(t, 10)
 		}
 	}
 	cases{
 		"that was applied":     after(fault{matches: isCommit}),
 		"that was not applied": after(fault{matches: isCommit, early: true}),
-	}.run(t, onPostgres...)
+	}.run(t, sqlPgx, sqlPq)
 }
 
-func inTx(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
-	return retry.Do(ctx, func(ctx context.Context) error {
-		return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.Serializable}, fn)
-	}, retry.If(retrysql.IsConflict), retry.Exponential(10*time.Millisecond, 5*time.Second), retry.MaxRetries(100))
+func withdrawPgx(ctx context.Context, pool *pgxpool.Pool, account, amount int) (int, error) {
+	serializable := pgx.TxOptions{IsoLevel: pgx.Serializable}
+	return retrysql.RunPgx(ctx, pool.BeginTx, serializable, func(ctx context.Context, tx pgx.Tx) (balance int, err error) {
+		err = tx.QueryRow(ctx, debit, amount, account).Scan(&balance)
+		return balance, err
+	})
 }
 
-func TestRecipeForPgxWithoutDatabaseSQL(t *testing.T) {
-	cases{"retries conflicts alone": func(t *testing.T, b *bank) {
-		ctx := t.Context()
-		pool, err := pgxpool.New(ctx, b.source)
-		require.NoError(t, err)
-		defer pool.Close()
+func withdrawSqlx(ctx context.Context, db *sqlx.DB, account, amount int) (int, error) {
+	serializable := &sql.TxOptions{Isolation: sql.LevelSerializable}
+	return retrysql.Run(ctx, db.BeginTxx, serializable, func(ctx context.Context, tx *sqlx.Tx) (balance int, err error) {
+		err = tx.GetContext(ctx, &balance, debit, amount, account)
+		return balance, err
+	})
+}
 
-		attempts := 0
-		require.NoError(t, inTx(ctx, pool, func(tx pgx.Tx) error {
-			_, err := tx.Exec(ctx, "SELECT * FROM accounts")
-			require.NoError(t, err)
-			if attempts++; attempts == 1 {
-				require.NoError(t, credit(ctx, b.db, 0, 5))
+const debit = "UPDATE accounts SET balance = balance - $1 WHERE id = $2 RETURNING balance"
+
+// transaction takes the place of db.Transaction.
+func transaction(ctx context.Context, db *gorm.DB, txOpts *sql.TxOptions, fn func(tx *gorm.DB) error) error {
+	pool, err := db.DB()
+	if err != nil {
+		return err
+	}
+	_, err = retrysql.Tx(ctx, pool, txOpts, func(ctx context.Context, tx *sql.Tx) (struct{}, error) {
+		session := db.WithContext(ctx)
+		session.Statement.ConnPool = tx
+		return struct{}{}, fn(session)
+	})
+	return err
+}
+
+type Account struct{ ID, Balance int }
+
+func TestRecipesForOtherLibrariesPayOnce(t *testing.T) {
+	recipes := map[string]func(*testing.T, backend) func() error{
+		"pgx": func(t *testing.T, b backend) func() error {
+			pool := b.openPgxpool(t)
+			return func() error {
+				_, err := withdrawPgx(t.Context(), pool, 1, 10)
+				return err
 			}
-			_, err = tx.Exec(ctx, "UPDATE accounts SET balance = balance + 1 WHERE id = 0")
-			return err
-		}))
-		require.Equal(t, 2, attempts)
-		b.requireChanges(t, 6)
-
-		require.ErrorContains(t, inTx(ctx, pool, func(tx pgx.Tx) error {
-			attempts++
-			_, err := tx.Exec(ctx, "INSERT INTO accounts VALUES (0, 0)")
-			return err
-		}), "23505")
-		require.Equal(t, 3, attempts)
-	}}.run(t, "pgx")
+		},
+		"sqlx": func(t *testing.T, b backend) func() error {
+			db := sqlx.NewDb(b.open(t), b.driver)
+			return func() error {
+				_, err := withdrawSqlx(t.Context(), db, 1, 10)
+				return err
+			}
+		},
+		"GORM": func(t *testing.T, b backend) func() error {
+			db := newGorm(t, b.open(t))
+			return func() error {
+				return transaction(t.Context(), db, serializable, func(tx *gorm.DB) error {
+					var account Account
+					if err := tx.First(&account, 1).Error; err != nil {
+						return err
+					}
+					return tx.Transaction(func(savepoint *gorm.DB) error {
+						return savepoint.Model(&account).Update("balance", account.Balance-10).Error
+					})
+				})
+			}
+		},
+	}
+	all := cases{}
+	for name, recipe := range recipes {
+		all[name+" among rivals"] = func(t *testing.T, b *bank) {
+			withdraw := recipe(t, b.backend)
+			var wg sync.WaitGroup
+			for range 4 {
+				wg.Go(func() { assert.NoError(t, withdraw()) })
+			}
+			wg.Wait()
+			b.requireChanges(t, 0, -40)
+		}
+		all[name+" after a lost COMMIT, under an outer retry"] = func(t *testing.T, b *bank) {
+			withdraw := recipe(t, b.through(b.faultyAddr(t, fault{matches: isCommit})))
+			err := retry.Do(t.Context(), func(context.Context) error { return withdraw() })
+			require.ErrorIs(t, err, retrysql.ErrCommitUnknown)
+			b.requireChanges(t, 0, -10)
+		}
+	}
+	all.run(t, sqlPgx)
 }

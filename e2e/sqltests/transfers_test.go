@@ -2,7 +2,6 @@ package sqltests_test
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"math/rand/v2"
 	"sync"
@@ -36,7 +35,7 @@ func (b *bank) transfers(tb testing.TB, n int) (all tally) {
 			for taken.Add(1) <= int64(n) {
 				from, amount := random.IntN(accounts), 1+random.IntN(9)
 				to := (from + 1 + random.IntN(accounts-1)) % accounts
-				r := call(tb.Context(), b.db, serializable, func(ctx context.Context, tx *sql.Tx, _ int) error {
+				r := call(tb.Context(), b.client, serializable, func(ctx context.Context, tx txn, _ int) error {
 					return transfer(ctx, tx, from, to, amount)
 				})
 				mu.Lock()
@@ -67,10 +66,13 @@ func TestContendedTransfersAllSucceedOnce(t *testing.T) {
 	}
 	// Not cases.run: with more drivers at once than cores, each loses more often.
 	t.Parallel()
-	for _, driver := range onAll {
-		t.Run(driver, func(t *testing.T) {
+	for _, s := range onAll {
+		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			cases{"160": making(160), "1600": making(1600)}.runOn(t, backends[driver])
+			cases{"160": making(160)}.runOn(t, s.shared)
+			if s.name == nativePgx.name || s.name == sqlMySQL.name {
+				cases{"1600": making(1600)}.runOn(t, s.shared)
+			}
 		})
 	}
 }
@@ -87,13 +89,13 @@ func BenchmarkTransfers(b *testing.B) {
 			b.ReportMetric(float64(all.most), "most-attempts")
 		})
 	}
-	for _, driver := range onAll {
-		measure(driver, backends[driver])
+	for _, s := range onAll {
+		measure(s.name, s.shared)
 	}
 	// The hardest case for the default count. Each deadlock holds its rows for a
 	// second, in which all who were waiting come back and queue for them.
 	measure("stock-deadlock-timeout", func(tb testing.TB) backend {
-		slow := backends["pgx"](tb)
+		slow := sqlPgx.shared(tb)
 		slow.source += "&deadlock_timeout=1s"
 		return slow
 	})

@@ -2,7 +2,6 @@ package sqltests_test
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -20,19 +19,18 @@ import (
 func TestTimeoutsAtRandomMomentsNeverMisreport(t *testing.T) {
 	cases{"of an insert": func(t *testing.T, b *bank) {
 		b.exec(t, "CREATE TABLE cards (account integer)")
-		inserting := func(id int) func(context.Context, *sql.Tx, int) error {
-			return func(ctx context.Context, tx *sql.Tx, _ int) error {
-				_, err := tx.ExecContext(ctx, fmt.Sprintf("INSERT INTO cards VALUES (%d)", id))
-				return err
+		inserting := func(id int) func(context.Context, txn, int) error {
+			return func(ctx context.Context, tx txn, _ int) error {
+				return tx.exec(ctx, fmt.Sprintf("INSERT INTO cards VALUES (%d)", id))
 			}
 		}
 		random := rand.New(rand.NewPCG(1, 2))
 		var errs [100]error
 		for id := range errs {
 			start := time.Now()
-			require.NoError(t, call(t.Context(), b.db, nil, inserting(-1)).err) // also leaves a connection in the pool
+			require.NoError(t, call(t.Context(), b.client, nil, inserting(-1)).err) // also leaves a connection in the pool
 			timeout := 1 + time.Duration(random.Float64()*float64(min(time.Since(start), 400*time.Microsecond)))
-			errs[id] = call(t.Context(), b.db, nil, inserting(id), retry.AttemptTimeout(timeout), retry.MaxRetries(1), retry.Fixed(0)).err
+			errs[id] = call(t.Context(), b.client, nil, inserting(id), retry.AttemptTimeout(timeout), retry.MaxRetries(1), retry.Fixed(0)).err
 		}
 		b.requireFreed(t)
 
