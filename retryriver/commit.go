@@ -2,6 +2,7 @@ package retryriver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -11,6 +12,13 @@ import (
 
 	"github.com/retry/retry"
 )
+
+// committedKey is the key in a job's metadata that says that Commit completed it.
+// Its value is the job's ID, so it says nothing of a job whose metadata is a copy.
+const committedKey = "retryriver_committed"
+
+// errCommittedBefore means that an earlier run of the job committed its effect.
+var errCommittedBefore = errors.New("committed before")
 
 // Commit completes job in tx and commits tx, so that what the handler wrote
 // there happens once, however many attempts run. Call it last in a handler, with
@@ -23,6 +31,9 @@ import (
 // [ErrStale], where [river.JobCompleteTx] would report success. It also rolls
 // back on any other error. If the reply to the commit is lost, the job is
 // retried only if the commit did not happen.
+//
+// If JobRetry has brought back a job that Commit completed, the effect is already
+// there, so Commit rolls back and returns nil.
 func Commit[Tx any, T river.JobArgs](ctx context.Context, tx Tx, job *river.Job[T]) error {
 	var commit, rollback func() error
 	switch tx := any(tx).(type) {
@@ -36,6 +47,9 @@ func Commit[Tx any, T river.JobArgs](ctx context.Context, tx Tx, job *river.Job[
 	}
 	if err := complete(ctx, tx, job); err != nil {
 		_ = rollback() // if it fails the connection is dropped, which rolls back too
+		if errors.Is(err, errCommittedBefore) {
+			return nil
+		}
 		if errors.Is(err, ErrStale) && job.State == rivertype.JobStateRunning {
 			job.State = stateStale
 		}
@@ -68,8 +82,11 @@ func complete[Tx any, T river.JobArgs](ctx context.Context, tx Tx, job *river.Jo
 	// decides a race with a rescue, because by then tx has locked the row.
 	current, err := client.JobGetTx(ctx, tx, job.ID)
 	if err == nil && sameRun(current, job.JobRow, rivertype.JobStateRunning) {
+		if committedBefore(current) {
+			return errCommittedBefore
+		}
 		var completed *river.Job[T]
-		completed, err = river.JobCompleteTx[riverdriver.Driver[Tx]](ctx, tx, job)
+		completed, err = river.JobCompleteTx[riverdriver.Driver[Tx]](withMetadata(ctx, committedKey, job.ID), tx, job)
 		if err == nil && sameRun(completed.JobRow, job.JobRow, rivertype.JobStateCompleted) {
 			return nil
 		}
@@ -78,4 +95,9 @@ func complete[Tx any, T river.JobArgs](ctx context.Context, tx Tx, job *river.Jo
 		return ErrStale
 	}
 	return fmt.Errorf("retryriver: completing job %d: %w", job.ID, err)
+}
+
+func committedBefore(row *rivertype.JobRow) bool {
+	var id int64
+	return json.Unmarshal(metadataValue(row.Metadata, committedKey), &id) == nil && id == row.ID
 }

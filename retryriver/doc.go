@@ -4,7 +4,7 @@
 // A job is one call. [NewWorker] makes a River worker that runs one attempt each
 // time the job is picked up, and keeps what the call has used up on the job's
 // row. The policy's count is the job's retry limit, and its MaxElapsed is the
-// job's validity.
+// job's validity: how long it is worth retrying.
 //
 // Delivery is at least once, so a handler must be idempotent. Three functions
 // help:

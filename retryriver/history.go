@@ -19,9 +19,9 @@ const rescuedText = "Stuck job rescued by JobRescuer"
 // cancelledText is in the error that River adds to a job cancelled in a run.
 var cancelledText = river.JobCancel(errors.New("")).Error()
 
-// slack is how much later than expected a job may be scheduled without that
-// passing for a rerun. It covers slow middleware and clocks that differ.
-const slack = time.Minute
+// rerunMargin is how much later than expected a job must be scheduled to be taken
+// for a rerun. Slow middleware and clocks that differ account for less.
+const rerunMargin = time.Minute
 
 // maxListedRuns is the most entries that River keeps in a job's AttemptedBy.
 const maxListedRuns = 100
@@ -29,8 +29,8 @@ const maxListedRuns = 100
 // A history is what a job's row says of its call so far.
 type history struct {
 	state   retry.State
-	due     time.Time   // when the latest wait ended, if there was one
-	crashes []time.Time // when each crash that state lacks was noticed
+	failure failure     // the latest
+	crashes []time.Time // when River noticed each crash that state does not count yet
 }
 
 // historyOf reads a job's row. Neither a crash nor River's JobRetry writes to our
@@ -45,15 +45,15 @@ func historyOf(row *rivertype.JobRow) (history, error) {
 		failed, ended = nil, true
 	}
 
-	h := history{state: rec.state(), due: rec.Due}
+	h := history{state: rec.state(), failure: rec.failure}
 	if ended || rec.Version == 0 || cancelledInWait(row, rec, failed) {
 		h = history{state: retry.State{Start: startOf(row, failed)}}
 	}
-	for _, failure := range failed {
+	for _, run := range failed {
 		// The other failures came from outside the handler, such as a client that
 		// did not know the job's kind. They were no attempts.
-		if failure.Error == rescuedText {
-			h.crashes = append(h.crashes, failure.At)
+		if run.Error == rescuedText {
+			h.crashes = append(h.crashes, run.At)
 		}
 	}
 	return h, nil
@@ -62,16 +62,16 @@ func historyOf(row *rivertype.JobRow) (history, error) {
 // failedRuns returns River's errors for the runs of the current call that rec
 // does not account for, and whether rec's own call ended before them.
 //
-// A snooze takes its run off row.Attempt, so each number still counted is a run
-// that failed or that ended the job. Those that failed left an error.
+// River does not count a snoozed run in row.Attempt, so every run that it counts
+// either failed, and left an error, or ended the job.
 func failedRuns(row *rivertype.JobRow, rec record) (failed []rivertype.AttemptError, ended bool) {
 	first := max(1, rec.RiverAttempt)
 	if ended = rec.Ended != ""; ended {
 		first++
 	}
 	n := row.Attempt - 1
-	for _, failure := range slices.Backward(row.Errors) {
-		if n < first || failure.Attempt != n || strings.Contains(failure.Error, cancelledText) {
+	for _, run := range slices.Backward(row.Errors) {
+		if n < first || run.Attempt != n || strings.Contains(run.Error, cancelledText) {
 			break
 		}
 		n--
@@ -86,7 +86,7 @@ func endedByRiver(row *rivertype.JobRow, rec record, failed []rivertype.AttemptE
 	if rec.Version != 0 && row.MaxAttempts > rec.RiverMaxAttempts && row.Attempt > rec.RiverMaxAttempts {
 		return true
 	}
-	if len(failed) == 0 || putBackUnseen(row, rec) {
+	if len(failed) == 0 || requeuedElsewhere(row, rec) {
 		return false
 	}
 	last := failed[len(failed)-1]
@@ -94,26 +94,27 @@ func endedByRiver(row *rivertype.JobRow, rec record, failed []rivertype.AttemptE
 	if rec.Version == 0 && row.Attempt >= row.MaxAttempts {
 		return moved >= 0
 	}
-	return last.Error == rescuedText && moved > slack
+	return last.Error == rescuedText && moved > rerunMargin
 }
 
 // cancelledInWait reports whether JobRetry brought the job back well after the
 // wait in rec was over. That is the only trace of a cancellation during a wait:
 // JobRetry on a job that is merely waiting comes before it is due.
 func cancelledInWait(row *rivertype.JobRow, rec record, failed []rivertype.AttemptError) bool {
-	return !rec.Due.IsZero() && row.ScheduledAt.Sub(rec.Due) > slack && !putBackUnseen(row, rec) &&
+	return !rec.Due.IsZero() && row.ScheduledAt.Sub(rec.Due) > rerunMargin && !requeuedElsewhere(row, rec) &&
 		(len(failed) == 0 || row.ScheduledAt.Before(failed[0].At))
 }
 
-// putBackUnseen reports whether a run since rec may have been snoozed or
-// interrupted outside the worker, as by middleware that limits a rate. That moves
-// ScheduledAt just as JobRetry does, but adds to AttemptedBy and not to Attempt.
-func putBackUnseen(row *rivertype.JobRow, rec record) bool {
+// requeuedElsewhere reports whether a run since rec may have been snoozed or
+// interrupted outside the worker, for example by middleware that limits a rate.
+// That moves ScheduledAt as JobRetry does, but adds to AttemptedBy and not to Attempt.
+func requeuedElsewhere(row *rivertype.JobRow, rec record) bool {
 	counted := row.Attempt - max(1, rec.RiverAttempt) + 1
 	return len(row.AttemptedBy) > rec.RiverRuns+counted || len(row.AttemptedBy) >= maxListedRuns
 }
 
-// startOf returns when a call that has no record began.
+// startOf returns when a job that has no record was enqueued, or first scheduled
+// if that is later.
 func startOf(row *rivertype.JobRow, failed []rivertype.AttemptError) time.Time {
 	start := row.ScheduledAt
 	if len(failed) > 0 && failed[0].At.Before(start) {

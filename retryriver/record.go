@@ -2,11 +2,11 @@ package retryriver
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -19,10 +19,11 @@ const (
 	// version changes only if an older worker would misread a record. A new
 	// field alone does not change it.
 	version = 1
-	// maxText is the most bytes kept of a message or a stack.
-	maxText = 2048
-	// leaveFor is how long a job waits for a worker that can read its record.
-	leaveFor = time.Minute
+	// duePrecision is how much later than the end of its wait a record's Due may be.
+	// Taken as exact, a wait that ends with the validity could seem to pass it.
+	duePrecision = 250 * time.Millisecond
+	// newerVersionWait is how long a job waits for a worker that can read its record.
+	newerVersionWait = time.Minute
 )
 
 // A record is what a job's metadata holds under metadataKey. It is a stored
@@ -35,20 +36,19 @@ type record struct {
 	Start    time.Time     `json:"start"`
 	Since    time.Time     `json:"since,omitzero"`
 	Wait     time.Duration `json:"wait_ns"`
-	Error    string        `json:"error,omitempty"`
-	Stack    string        `json:"stack,omitempty"`
 	Due      time.Time     `json:"due,omitzero"`
 	Ended    string        `json:"ended,omitempty"`
+	failure
 
-	// The row's own columns in the run that wrote this. What has changed since
-	// shows the crashes and reruns that no worker saw.
+	// River's columns when this was written. Comparing them with the row as it is
+	// now shows the crashes and reruns since, which no worker could record.
 	RiverAttempt     int `json:"river_attempt"`
 	RiverMaxAttempts int `json:"river_max_attempts"`
 	RiverRuns        int `json:"river_runs"` // the length of AttemptedBy
 }
 
-func recordOf(state retry.State) record {
-	rec := record{
+func recordOf(state retry.State, latest failure) record {
+	return record{
 		Version:  version,
 		Attempts: state.Attempts,
 		Retries:  state.Retries,
@@ -56,22 +56,22 @@ func recordOf(state retry.State) record {
 		Start:    state.Start.UTC(),
 		Since:    state.Since.UTC(),
 		Wait:     state.Wait,
+		Due:      state.Due.UTC(),
+		failure:  latest.cleaned(),
 	}
-	if state.Last != nil {
-		rec.Error = clean(fmt.Sprint(state.Last))
-	}
-	if panicked, ok := errors.AsType[*PanicError](state.Last); ok {
-		rec.Stack = clean(panicked.Stack)
-	} else if stored, ok := errors.AsType[*storedError](state.Last); ok {
-		rec.Stack = clean(stored.stack)
-	}
-	return rec
 }
 
 func (rec record) state() retry.State {
-	state := retry.State{Attempts: rec.Attempts, Retries: rec.Retries, Kinds: rec.Kinds, Start: rec.Start, Since: rec.Since, Wait: rec.Wait}
+	state := retry.State{
+		Attempts: rec.Attempts, Retries: rec.Retries, Kinds: rec.Kinds,
+		Start: rec.Start, Since: rec.Since, Wait: rec.Wait,
+	}
+	if !rec.Due.IsZero() {
+		since := cmp.Or(rec.Since, rec.Start)
+		state.Due = since.Add(rec.Due.Sub(since).Truncate(duePrecision))
+	}
 	if rec.Error != "" {
-		state.Last = &storedError{text: rec.Error, stack: rec.Stack}
+		state.Last = errors.New(rec.Error)
 	}
 	return state
 }
@@ -79,25 +79,32 @@ func (rec record) state() retry.State {
 // readRecord returns the record in a job's metadata. One that is missing or
 // damaged is the zero record. One from a newer release gives a snooze.
 func readRecord(metadata []byte) (record, error) {
-	if !bytes.Contains(metadata, []byte(metadataKey)) {
-		return record{}, nil // most jobs, which never fail, need no decoding
-	}
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(metadata, &fields) != nil {
+	stored := metadataValue(metadata, metadataKey)
+	if stored == nil {
 		return record{}, nil
 	}
 	var header struct{ Version int }
-	if json.Unmarshal(fields[metadataKey], &header) == nil && header.Version > version {
-		return record{}, fmt.Errorf("retryriver: the job's data has version %d, and this worker reads %d: %w", header.Version, version, river.JobSnooze(leaveFor))
+	if json.Unmarshal(stored, &header) == nil && header.Version > version {
+		return record{}, fmt.Errorf("retryriver: the job's data has version %d, and this worker reads %d: %w", header.Version, version, river.JobSnooze(newerVersionWait))
 	}
 	var rec record
-	if json.Unmarshal(fields[metadataKey], &rec) != nil || !rec.sound() {
+	if json.Unmarshal(stored, &rec) != nil || !rec.valid() {
 		return record{}, nil
 	}
 	return rec, nil
 }
 
-func (rec record) sound() bool {
+// metadataValue returns the value of a key in a job's metadata, or nil.
+func metadataValue(metadata []byte, key string) json.RawMessage {
+	if !bytes.Contains(metadata, []byte(key)) {
+		return nil // most jobs, which never fail, need no decoding
+	}
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(metadata, &fields) // metadata that is no object has no keys
+	return fields[key]
+}
+
+func (rec record) valid() bool {
 	counts := append([]int{rec.Attempts, rec.Retries}, rec.Kinds...)
 	return rec.Version == version && slices.Min(counts) >= 0 && rec.Wait >= 0 && !rec.Start.IsZero() &&
 		rec.RiverAttempt > 0 && rec.RiverMaxAttempts > 0
@@ -106,13 +113,13 @@ func (rec record) sound() bool {
 // reasonOf returns the word for why a call stopped, given its error and its last
 // failure.
 func reasonOf(stop, last error) string {
-	gaveUp, _ := errors.AsType[*retry.Error](stop)
+	gaveUp, _ := stop.(*retry.Error) //nolint:errorlint // a wrapped one is from a call inside the handler
 	switch {
 	case retry.IsType[*river.JobCancelError](stop):
 		return "cancelled"
 	case retry.IsPermanent(stop):
 		return "permanent"
-	case gaveUp == nil || errors.Is(last, gaveUp): // the latter is from a call inside the handler
+	case gaveUp == nil || retry.Is(gaveUp)(last): // the handler returned it
 		return "rejected"
 	case errors.Is(gaveUp.Reason, retry.ErrMaxRetries):
 		return "max_retries"
@@ -121,33 +128,4 @@ func reasonOf(stop, last error) string {
 	default:
 		return "max_elapsed"
 	}
-}
-
-// A storedError is a failure with the message that a job's row has for it.
-type storedError struct {
-	text, stack string
-	cause       error // nil if it was read from the row
-}
-
-func (e *storedError) Error() string { return e.text }
-func (e *storedError) Unwrap() error { return e.cause }
-
-// storable gives err a message that River can store, and nil for nil.
-func storable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &storedError{text: clean(fmt.Sprint(err)), cause: err}
-}
-
-// clean makes text short and safe for jsonb. PostgreSQL refuses a NUL there, and
-// River would then fail to save the whole batch of results that held it.
-func clean(text string) string {
-	const replacement, more = "\uFFFD", "…"
-	text = text[:min(len(text), maxText+1)]
-	text = strings.ReplaceAll(strings.ToValidUTF8(text, replacement), "\x00", replacement)
-	if len(text) > maxText {
-		text = strings.ToValidUTF8(text[:maxText-len(more)], "") + more
-	}
-	return text
 }

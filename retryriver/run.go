@@ -3,6 +3,7 @@ package retryriver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -12,94 +13,107 @@ import (
 )
 
 // A run is one pickup of a job. Its methods store the call's state, and return
-// the error that makes River act on the policy's decision.
+// the error that makes River do what the policy decided.
 //
 // A wait is a snooze, because a plain error would count against River's own
 // MaxAttempts, which is fixed when the job is inserted.
 type run struct {
-	row    *rivertype.JobRow
-	loop   *retry.Loop
-	before history
+	row      *rivertype.JobRow
+	deadline time.Time   // of the attempt; zero is none
+	before   history     // as read from row
+	resumed  retry.State // what loop began with
+	loop     *retry.Loop
+	failure  failure // the latest, this run's included
 }
 
-// judge acts on an attempt's failure.
-func (r run) judge(ctx context.Context, err error) error {
-	if errors.Is(err, ErrStale) || givenAway(ctx, r.row) {
-		return noResult{err}
+// finish acts on the outcome of the run's attempt.
+func (r *run) finish(ctx context.Context, err error) error {
+	if err == nil {
+		_, _ = r.loop.Decide(nil) // for the hooks: success has no wait and no error
+		return nil
 	}
-	snooze, snoozed := errors.AsType[*river.JobSnoozeError](err)
+	if retry.Is(ErrStale)(err) || wasRescued(ctx, r.row, r.deadline) {
+		return noResult{forRiver(err)}
+	}
+	snooze := find[*river.JobSnoozeError](err)
 	switch {
 	case cancelledRemotely(ctx):
-		err = retry.Permanent(errors.Join(context.Cause(ctx), err))
-	case snoozed:
-		return r.putBack(ctx, snooze.Duration)
+		err = retry.Stop(errors.Join(context.Cause(ctx), err))
+	case snooze != nil:
+		return r.putBack(ctx, r.resumed, snooze.Duration)
 	case retry.IsType[*river.JobCancelError](err):
-		err = retry.Permanent(err)
-	case shuttingDown(ctx) && !refused(ctx, err):
-		return r.putBack(ctx, 0)
+		err = retry.Stop(err)
+	case shuttingDown(ctx) && !failedForGood(ctx, err):
+		return r.putBack(ctx, r.before.state, 0)
+	}
+	if r.timedOut(err) {
+		r.failure = r.failure.interruptedBy(err)
+	} else {
+		r.failure = failureOf(err)
 	}
 	wait, stop := r.loop.Decide(err)
 	if stop != nil {
 		return r.end(ctx, stop)
 	}
-	return r.snooze(ctx, r.record(), wait)
+	return r.store(ctx, recordOf(r.loop.State(), r.failure), river.JobSnooze(wait))
 }
 
-// refused reports whether err is permanent for a reason other than the end of
+// timedOut reports whether a deadline cut the attempt: the job's, or one that the
+// handler set.
+func (r *run) timedOut(err error) bool {
+	return retry.Is(context.DeadlineExceeded)(err) || !r.deadline.IsZero() && time.Until(r.deadline) <= 0
+}
+
+// failedForGood reports whether err is permanent for a reason other than the end of
 // ctx.
-func refused(ctx context.Context, err error) bool {
+func failedForGood(ctx context.Context, err error) bool {
 	return retry.IsPermanent(err) && !retry.Is(ctx.Err(), context.Cause(ctx))(err)
-}
-
-// judgeCrashes counts the attempts that never returned. The next attempt is left
-// to another run, so that they are stored before it can crash too.
-func (r run) judgeCrashes(ctx context.Context) error {
-	var wait time.Duration
-	for _, noticed := range r.before.crashes {
-		// No If sees ErrNotDone. One that lists the handler's own errors would
-		// otherwise end every job that was running when a machine failed.
-		decided, stop := r.loop.Decide(retry.ErrNotDone)
-		if gaveUp, ok := errors.AsType[*retry.Error](stop); ok {
-			return r.end(ctx, &retry.Error{Attempts: gaveUp.Attempts, Reason: gaveUp.Reason, Last: errCrashed})
-		}
-		wait = max(0, decided-max(0, time.Since(noticed)))
-	}
-	return r.snooze(ctx, r.record(), wait)
 }
 
 var errCrashed = errors.New("the attempt never returned: its worker crashed or stalled")
 
-// record returns what the call has used up, this run included.
-func (r run) record() record {
-	state := r.loop.State()
-	if len(r.before.crashes) > 0 {
-		state.Last = errCrashed
+// countCrashes counts the attempts that never returned. It leaves the next attempt
+// to another run, so that the count is stored before that one can crash too.
+func (r *run) countCrashes(ctx context.Context) error {
+	r.failure = r.failure.interruptedBy(errCrashed)
+	var served time.Duration
+	for _, noticed := range r.before.crashes {
+		// ErrNotDone, because no If sees it. A condition that lists the handler's own
+		// errors would otherwise end every job that was running when a machine failed.
+		wait, stop := r.loop.Decide(retry.ErrNotDone)
+		if gaveUp, ok := errors.AsType[*retry.Error](stop); ok {
+			return r.end(ctx, &retry.Error{Attempts: gaveUp.Attempts, Reason: gaveUp.Reason, Last: errCrashed})
+		}
+		served = min(wait, max(0, time.Since(noticed)))
 	}
-	return recordOf(state)
+	state := r.loop.State()
+	state.Due = state.Due.Add(-served)
+	return r.store(ctx, recordOf(state, r.failure), river.JobSnooze(max(0, time.Until(state.Due))))
 }
 
-// putBack returns the job to the queue as if this run had not happened.
-func (r run) putBack(ctx context.Context, wait time.Duration) error {
-	return r.snooze(ctx, recordOf(r.before.state), wait)
+// putBack returns the job to the queue with a state that does not count this run.
+func (r *run) putBack(ctx context.Context, state retry.State, wait time.Duration) error {
+	state.Due = time.Now().Add(wait)
+	return r.store(ctx, recordOf(state, r.failure), river.JobSnooze(wait))
 }
 
-func (r run) snooze(ctx context.Context, rec record, wait time.Duration) error {
-	rec.Due = time.Now().Add(wait).UTC()
-	return r.store(ctx, rec, river.JobSnooze(wait))
-}
-
-func (r run) end(ctx context.Context, stop error) error {
-	result := storable(stop)
-	if !retry.IsType[*river.JobCancelError](stop) {
+// end cancels the job, with stop as its last error.
+func (r *run) end(ctx context.Context, stop error) error {
+	state := r.loop.State()
+	rec := recordOf(state, r.failure)
+	rec.Due, rec.Ended = time.Time{}, reasonOf(stop, state.Last)
+	if rec.Earlier != "" {
+		stop = fmt.Errorf("%w (earlier: %s)", stop, rec.Earlier)
+	}
+	result := forRiver(stop)
+	if !retry.IsType[*river.JobCancelError](result) {
 		result = river.JobCancel(result)
 	}
-	rec := r.record()
-	rec.Ended = reasonOf(stop, r.loop.State().Last)
 	return r.store(ctx, rec, result)
 }
 
 // store has River save rec along with result.
-func (r run) store(ctx context.Context, rec record, result error) error {
+func (r *run) store(ctx context.Context, rec record, result error) error {
 	rec.RiverAttempt, rec.RiverMaxAttempts, rec.RiverRuns = r.row.Attempt, r.row.MaxAttempts, len(r.row.AttemptedBy)
 	if err := river.MetadataSet(ctx, metadataKey, rec); err != nil {
 		return errors.Join(result, err)

@@ -14,9 +14,9 @@ import (
 // the handler like any error.
 var ErrStale = errors.New("retryriver: this attempt no longer holds the job")
 
-// stateStale is how Commit tells the worker that an attempt has lost its job. A
-// handler that took ErrStale for good news and returned nil would otherwise
-// complete the job under its new worker, with no effect committed by either.
+// stateStale is how Commit tells the worker that an attempt has lost its job.
+// Without it, a handler that ignored ErrStale and returned nil would complete the
+// job while its new worker runs it, and neither would commit the effect.
 const stateStale rivertype.JobState = "stale"
 
 const (
@@ -24,7 +24,7 @@ const (
 	// database is asked whether it still holds its job. River rescues no job
 	// before its deadline.
 	overdue = time.Second
-	// lookupTimeout limits that question.
+	// lookupTimeout limits that query.
 	lookupTimeout = 5 * time.Second
 )
 
@@ -35,45 +35,28 @@ func sameRun(current, held *rivertype.JobRow, state rivertype.JobState) bool {
 		current.AttemptedAt != nil && held.AttemptedAt != nil && current.AttemptedAt.Equal(*held.AttemptedAt)
 }
 
-// givenAway reports whether the job is known to have been rescued from this run.
-func givenAway(ctx context.Context, held *rivertype.JobRow) bool {
-	if deadline, ok := ctx.Deadline(); !ok || time.Since(deadline) < overdue {
+// wasRescued reports whether River is known to have taken the job from a run that
+// had the given deadline, which is zero for none.
+func wasRescued(ctx context.Context, held *rivertype.JobRow, deadline time.Time) bool {
+	if deadline.IsZero() || time.Since(deadline) < overdue {
 		return false
 	}
-	finder := clientFinder{Context: ctx}
-	_, _ = river.ClientFromContextSafely[struct{}](&finder) // fails, but shows finder the client
-	if finder.client == nil {
+	client, ok := clientIn(ctx)
+	if !ok {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout)
 	defer cancel()
-	current, err := finder.client.JobGet(ctx, held.ID)
+	current, err := client.JobGet(ctx, held.ID)
 	return err == nil && !sameRun(current, held, rivertype.JobStateRunning)
-}
-
-type jobGetter interface {
-	JobGet(ctx context.Context, id int64) (*rivertype.JobRow, error)
-}
-
-// A clientFinder notes the client that River looks up in a context. River hands
-// it out only to those who can name its transaction type, and a Worker cannot.
-type clientFinder struct {
-	context.Context
-	client jobGetter
-}
-
-func (f *clientFinder) Value(key any) any {
-	value := f.Context.Value(key)
-	f.client, _ = value.(jobGetter)
-	return value
 }
 
 // noResult is the result of a run that no longer holds its job.
 //
 // River applies a result to a running job whoever is running it, so any ordinary
-// one would complete, cancel or requeue the job under its new worker. An error
-// with the methods Jobs and ErrorsByID gives the results of a list of jobs
-// instead, and this list is empty. If middleware wraps it, it is a snooze.
+// one would complete, cancel or requeue the job while its new worker runs it. River
+// takes an error with the methods Jobs and ErrorsByID as the results for a list of
+// jobs instead, and this list is empty. If it reaches River wrapped, it is a snooze.
 type noResult struct{ error }
 
 func (noResult) Jobs() []*rivertype.JobRow   { return nil }

@@ -14,14 +14,7 @@ import (
 	"github.com/retry/retry"
 )
 
-const (
-	defaultValidity = 24 * time.Hour
-	// pollingDelay is how long after a wait River may take to pick up a job that
-	// nothing holds back.
-	pollingDelay = 5 * time.Second
-	// dueError covers the time between deciding on a wait and noting its end.
-	dueError = 250 * time.Millisecond
-)
+const defaultValidity = 24 * time.Hour
 
 var defaults = retry.MustPolicy(retry.Exponential(time.Second, time.Hour), retry.MaxRetryAfter(0))
 
@@ -32,16 +25,18 @@ type Worker[T river.JobArgs] struct {
 
 	fn     func(context.Context, *river.Job[T]) error
 	policy *retry.Policy
+	// usesDefaultValidity says that policy's MaxElapsed is ours and not the user's.
+	usesDefaultValidity bool
 }
 
 // NewWorker returns a worker for [river.AddWorker] that calls fn once for each
 // attempt, or an error that matches [retry.ErrInvalid].
 //
-// The defaults are Exponential(1s, 1h) with full jitter, no MaxRetryAfter and,
-// unless opts name a count or a MaxElapsed, MaxElapsed(24h). MaxElapsed runs from
-// when the job was enqueued, or first scheduled if that is later. A job picked
-// up after it has passed ends without an attempt, unless a retry fell due in time
-// and no more than 5 seconds ago.
+// The defaults are Exponential(1s, 1h) with full jitter and no MaxRetryAfter. Unless
+// opts name a count or a MaxElapsed, a job is retried for 24 hours from its first
+// attempt. A MaxElapsed in opts runs from when the job was enqueued, or first
+// scheduled if that is later. A job picked up after its time ends without an
+// attempt, unless a retry fell due in time and no more than 5 seconds ago.
 //
 // In the job that fn receives, Attempt is the attempt's number, from 1. A panic
 // is the failure [*PanicError]. A crash of the process is the failure
@@ -58,10 +53,11 @@ func NewWorker[T river.JobArgs](fn func(context.Context, *river.Job[T]) error, o
 	if err != nil {
 		return nil, err
 	}
-	if !policy.NamesLimit() {
-		policy = retry.MustPolicy(policy, retry.MaxElapsed(defaultValidity))
+	w := &Worker[T]{fn: fn, policy: policy, usesDefaultValidity: !policy.NamesLimit()}
+	if w.usesDefaultValidity {
+		w.policy = retry.MustPolicy(policy, retry.MaxElapsed(defaultValidity))
 	}
-	return &Worker[T]{fn: fn, policy: policy}, nil
+	return w, nil
 }
 
 // Timeout gives River the policy's AttemptTimeout. Without one, the client's
@@ -70,7 +66,7 @@ func (w *Worker[T]) Timeout(*river.Job[T]) time.Duration { return w.policy.Attem
 
 // NextRetry has River return a crashed worker's job at once, so that the policy
 // judges the crash. It leaves ScheduledAt as it is, because until the first
-// failure is stored nothing else says when the job's validity began.
+// failure is stored nothing else says when the job was first scheduled.
 func (w *Worker[T]) NextRetry(job *river.Job[T]) time.Time { return job.ScheduledAt }
 
 // Work makes the job's next attempt, if the policy allows one, and tells River
@@ -80,50 +76,37 @@ func (w *Worker[T]) Work(ctx context.Context, job *river.Job[T]) error {
 	if err != nil {
 		return err
 	}
-	// The job's context limits this attempt. The call goes on without it.
-	loop := retry.Resume(context.WithoutCancel(ctx), past.state, w.policy)
-	r := run{row: job.JobRow, loop: loop, before: past}
+	r := &run{row: job.JobRow, before: past, resumed: past.state, failure: past.failure}
+	r.deadline, _ = ctx.Deadline()
+	if w.usesDefaultValidity && past.state.Attempts == 0 && past.state.Since.IsZero() {
+		r.resumed.Since = time.Now() // so that no time in the queue costs a job its first attempt
+	}
+	// The job's context limits only this attempt, so the call must not end with it.
+	r.loop = retry.Resume(context.WithoutCancel(ctx), r.resumed, w.policy)
 	if len(past.crashes) > 0 {
-		return r.judgeCrashes(ctx)
+		return r.countCrashes(ctx)
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {
-		return r.putBack(ctx, 0) // if it was the job that was cancelled, River ends it instead
+		return r.putBack(ctx, past.state, 0) // if it was the job that was cancelled, River ends it instead
 	}
-	n, stop := w.admit(ctx, loop, past)
-	if stop != nil {
-		return r.end(ctx, stop)
+	n, ok := r.loop.Next()
+	if !ok {
+		return r.end(ctx, r.loop.Err())
 	}
 
-	row := *job.JobRow // River still needs its own count
+	row := *job.JobRow // a copy, since River still needs its own Attempt
 	row.Attempt = n
 	err = w.attempt(ctx, &river.Job[T]{JobRow: &row, Args: job.Args})
-	if row.State == stateStale {
-		return noResult{cmp.Or(err, ErrStale)}
+	switch {
+	case row.State == stateStale:
+		return noResult{forRiver(cmp.Or(err, ErrStale))}
+	case row.State == rivertype.JobStateCompleted:
+		_ = r.finish(ctx, nil) // success gives nil
+		return forRiver(err)   // River logs an error after Commit, and leaves the job completed
+	case err == nil && leaveToMiddleware(ctx, r):
+		return nil
 	}
-	if err == nil || row.State == rivertype.JobStateCompleted {
-		_, _ = loop.Decide(nil) // for the hooks: success has no wait and no error
-		return storable(err)    // after Commit, River reports an error and leaves the job completed
-	}
-	return r.judge(ctx, err)
-}
-
-// admit returns the next attempt's number, or the error of a call that has
-// expired.
-//
-// A retry that River picks up promptly is judged as of when it was due. Otherwise
-// polling would always cost the last attempt, whose wait ends with the validity.
-// Another loop answers for that time, and the attempt's outcome goes to the first.
-func (w *Worker[T]) admit(ctx context.Context, loop *retry.Loop, past history) (attempt int, stop error) {
-	if state := past.state; state.Attempts > 0 {
-		if late := time.Since(past.due); late >= 0 && late <= pollingDelay {
-			state.Since = cmp.Or(state.Since, state.Start).Add(late + dueError)
-			loop = retry.Resume(context.WithoutCancel(ctx), state, w.policy)
-		}
-	}
-	if n, ok := loop.Next(); ok {
-		return n, nil
-	}
-	return 0, loop.Err()
+	return r.finish(ctx, err)
 }
 
 func (w *Worker[T]) attempt(ctx context.Context, job *river.Job[T]) (err error) {
@@ -143,13 +126,3 @@ type PanicError struct {
 
 // Error gives the value, without the stack.
 func (e *PanicError) Error() string { return fmt.Sprint("panic: ", e.Value) }
-
-// shuttingDown reports whether the job's context ended because its client is
-// stopping.
-func shuttingDown(ctx context.Context) bool {
-	return errors.Is(ctx.Err(), context.Canceled) && !cancelledRemotely(ctx)
-}
-
-func cancelledRemotely(ctx context.Context) bool {
-	return errors.Is(context.Cause(ctx), river.ErrJobCancelledRemotely)
-}

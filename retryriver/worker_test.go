@@ -50,6 +50,8 @@ type rig struct {
 	config *river.Config
 	client *river.Client[*sql.Tx]
 	row    *rivertype.JobRow
+	// riverMayFail allows a run that River itself counts as failed.
+	riverMayFail bool
 }
 
 func withRig(t *testing.T, test func(*rig)) {
@@ -70,7 +72,9 @@ func (r *rig) run(fn handler, opts ...retry.Option) {
 	defer func() { _ = tx.Rollback() }()
 	worker := rivertest.NewWorker(r.T, riversqlite.New(r.db), r.config, must(retryriver.NewWorker(fn, opts...)))
 	result, err := worker.WorkJob(r.Context(), r.T, tx, r.row)
-	require.NoError(r, err)
+	if !r.riverMayFail {
+		require.NoError(r, err)
+	}
 	require.NoError(r, tx.Commit())
 	r.row = result.Job
 }
@@ -147,10 +151,7 @@ func TestADelayOutsideTheWorkerIsNoRerun(t *testing.T) {
 	for name, delay := range map[string]func(*rig){
 		"a backlog": func(*rig) { time.Sleep(10 * time.Hour) },
 		"a snooze by middleware": func(r *rig) {
-			r.config.Middleware = []rivertype.Middleware{river.WorkerMiddlewareFunc(
-				func(context.Context, *rivertype.JobRow, func(context.Context) error) error {
-					return river.JobSnooze(time.Hour)
-				})}
+			r.around(func(context.Context, func(context.Context) error) error { return river.JobSnooze(time.Hour) })
 			r.fail(nil)
 			r.config.Middleware = nil
 		},
@@ -193,6 +194,7 @@ func TestAnEndedJobSaysWhy(t *testing.T) {
 		{"max_retry_after", retry.After(errBoom, time.Hour), retry.MaxRetryAfter(time.Minute)},
 		{"permanent", retry.Permanent(errBoom), nil},
 		{"rejected", errBoom, never},
+		{"rejected", retry.Stop(errBoom), nil},
 		{"rejected", &retry.Error{Reason: retry.ErrMaxRetries, Last: errBoom}, never},
 		{"cancelled", fmt.Errorf("wrapped: %w", river.JobCancel(errBoom)), nil},
 	} {

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"reflect"
 	"runtime"
 	"strings"
@@ -98,6 +100,8 @@ func TestOnEachDatabase(t *testing.T) {
 				hintsSetTheWaitUpToTheValidity,
 				aSpentBudgetDelaysAJob,
 				anExpiredJobIsNotRunUntilItIsRerun,
+				byDefaultAJobThatWaitedForDaysIsRun,
+				theLastWaitEndsExactlyWithTheValidity,
 				validityRunsFromAFirstScheduledTimeThroughACrash,
 				errorTextIsSafeToStore,
 				aPanicUsesUpAnAttempt,
@@ -117,6 +121,11 @@ func TestOnEachDatabase(t *testing.T) {
 				aStaleFailureLeavesTheNewWorkerAlone,
 				anIgnoredErrStaleLeavesTheNewWorkerAlone,
 				anEffectIsCommittedOnce,
+				aRerunDoesNotRepeatACommittedEffect,
+				aRerunMakesAnEffectThatWasRolledBack,
+				aWrappedStaleFailureLeavesTheNewWorkerAlone,
+				noColumnHoldsAQueryOrPassword,
+				aCrashKeepsTheEarlierFailure,
 				duplicatesAreDroppedInEveryState,
 				newerDataIsLeftAloneAndDamagedDataIsReplaced,
 			} {
@@ -220,7 +229,7 @@ func aSpentBudgetDelaysAJob(_ *testing.T, q *queue) {
 func anExpiredJobIsNotRunUntilItIsRerun(t *testing.T, q *queue) {
 	id := q.insert(nil)
 	q.age(25 * time.Hour)
-	q.work(succeed)
+	q.work(succeed, retry.MaxElapsed(24*time.Hour))
 	q.requireEnded(id, "max_elapsed", "max elapsed time reached after 0 attempts")
 	q.requireAttempts()
 	_, _, done := q.seen()
@@ -231,13 +240,30 @@ func anExpiredJobIsNotRunUntilItIsRerun(t *testing.T, q *queue) {
 	q.requireAttempts(1)
 }
 
+func byDefaultAJobThatWaitedForDaysIsRun(_ *testing.T, q *queue) {
+	id := q.insert(nil)
+	q.age(72 * time.Hour)
+	q.work(inTurn(fail, succeed), noWait)
+	q.await(id, completed)
+	q.requireAttempts(1, 2)
+}
+
+// On a real clock, unlike a virtual one, the wait's end and the limit are computed
+// at different times.
+func theLastWaitEndsExactlyWithTheValidity(t *testing.T, q *queue) {
+	id := q.insert(nil)
+	q.work(fail, retry.Fixed(48*time.Hour))
+	record := q.stored(q.await(id, scheduled))
+	require.Equal(t, 24*time.Hour, record.Due.Sub(record.Since))
+}
+
 func validityRunsFromAFirstScheduledTimeThroughACrash(t *testing.T, q *queue) {
 	id := q.insert(nil)
 	q.setTime("created_at", 72*time.Hour)
 	q.setTime("scheduled_at", 23*time.Hour)
 	first := q.row(id).ScheduledAt
 	q.crash()
-	q.work(fail, retry.Fixed(10*time.Minute))
+	q.work(fail, retry.Fixed(10*time.Minute), retry.MaxElapsed(24*time.Hour))
 	row := q.await(id, scheduled)
 	require.WithinDuration(t, first, q.stored(row).Start, time.Second)
 	require.Equal(t, 1, q.stored(row).Attempts)
@@ -442,7 +468,7 @@ func aFailureOutsideTheHandlerIsNoAttempt(t *testing.T, q *queue) {
 // stall has a worker take a job and stall past its deadline, and River rescue the
 // job. The function that it returns wakes the worker, which goes on with then,
 // and returns the error of then once River has saved all that it will.
-func (q *queue) stall(then handler) (id int64, wake func() error) {
+func (q *queue) stall(then handler, middleware ...rivertype.Middleware) (id int64, wake func() error) {
 	awake := make(chan struct{})
 	var err error
 	config := configFor(q.worker(func(ctx context.Context, j *job) error {
@@ -454,6 +480,7 @@ func (q *queue) stall(then handler) (id int64, wake func() error) {
 		return err
 	}, retry.MaxRetries(0), retry.AttemptTimeout(time.Millisecond)))
 	config.Queues[river.QueueDefault] = river.QueueConfig{MaxWorkers: 1}
+	config.Middleware = middleware
 	c := q.start(config)
 	id = q.insert(nil)
 	q.awaitAttempts(1)
@@ -483,6 +510,12 @@ func aStaleFailureLeavesTheNewWorkerAlone(t *testing.T, q *queue) {
 	requireNewWorkerUndisturbed(t, q, fail)
 }
 
+func aWrappedStaleFailureLeavesTheNewWorkerAlone(t *testing.T, q *queue) {
+	requireNewWorkerUndisturbed(t, q, fail, river.WorkerMiddlewareFunc(func(ctx context.Context, _ *rivertype.JobRow, inner func(context.Context) error) error {
+		return fmt.Errorf("traced: %w", inner(ctx))
+	}))
+}
+
 func anIgnoredErrStaleLeavesTheNewWorkerAlone(t *testing.T, q *queue) {
 	requireNewWorkerUndisturbed(t, q, func(ctx context.Context, j *job) error {
 		assert.ErrorIs(t, q.effect(ctx, j), retryriver.ErrStale)
@@ -490,8 +523,8 @@ func anIgnoredErrStaleLeavesTheNewWorkerAlone(t *testing.T, q *queue) {
 	})
 }
 
-func requireNewWorkerUndisturbed(t *testing.T, q *queue, stale handler) {
-	id, wake := q.stall(stale)
+func requireNewWorkerUndisturbed(t *testing.T, q *queue, stale handler, middleware ...rivertype.Middleware) {
+	id, wake := q.stall(stale, middleware...)
 	proceed, release := context.WithCancel(t.Context())
 	defer release()
 	q.work(func(ctx context.Context, j *job) error {
@@ -527,6 +560,70 @@ func anEffectIsCommittedOnce(t *testing.T, q *queue) {
 	_, retries, done := q.seen()
 	require.Empty(t, retries)
 	require.NoError(t, done[0].Err)
+}
+
+func aRerunDoesNotRepeatACommittedEffect(t *testing.T, q *queue) {
+	q.work(inTurn(fail, func(ctx context.Context, j *job) error {
+		assert.NoError(t, river.MetadataSet(ctx, "mine", "kept"))
+		return q.effect(ctx, j)
+	}, fail, q.effect), noWait)
+	id := q.insert(nil)
+	row := q.await(id, completed)
+	require.Contains(t, string(row.Metadata), "kept")
+	for range 2 {
+		q.rerun(id)
+		q.await(id, completed)
+	}
+	q.requireAttempts(1, 2, 1, 2, 1)
+	require.Equal(t, 1, q.count("SELECT count(*) FROM effects"))
+
+	q.await(q.insert(&river.InsertOpts{Metadata: row.Metadata}), completed)
+	require.Equal(t, 2, q.count("SELECT count(*) FROM effects"), "a copy of the metadata is another job")
+}
+
+func aRerunMakesAnEffectThatWasRolledBack(t *testing.T, q *queue) {
+	// Until the parent exists, COMMIT fails, after the job was completed in the transaction.
+	q.exec("CREATE TABLE parents (n integer PRIMARY KEY)")
+	q.exec("DROP TABLE effects")
+	q.exec("CREATE TABLE effects (n integer REFERENCES parents DEFERRABLE INITIALLY DEFERRED)")
+	t.Cleanup(func() {
+		_, err := q.db.Exec("DROP TABLE effects; DROP TABLE parents; CREATE TABLE effects (n integer)")
+		require.NoError(t, err)
+	})
+	q.work(inTurn(q.effect, succeed, q.effect), noWait)
+	id := q.insert(nil)
+	require.Contains(t, q.stored(q.await(id, completed)).Error, "committing job")
+
+	q.exec("INSERT INTO parents VALUES (0)")
+	q.rerun(id)
+	q.await(id, completed)
+	require.Equal(t, 1, q.count("SELECT count(*) FROM effects"))
+}
+
+func noColumnHoldsAQueryOrPassword(t *testing.T, q *queue) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer server.Close()
+	signed := strings.Replace(server.URL, "//", "//ada:SECRET@", 1) + "/report?sig=SECRET"
+	q.work(func(context.Context, *job) error {
+		resp, err := server.Client().Get(signed)
+		if err != nil {
+			return fmt.Errorf("fetching %s: %w", signed, err)
+		}
+		return resp.Body.Close()
+	}, retry.MaxRetries(1), noWait)
+	row := q.requireEnded(q.insert(nil), "max_retries", "/report?")
+	require.NotContains(t, fmt.Sprintf("%s %+v", row.Metadata, row.Errors), "SECRET")
+}
+
+func aCrashKeepsTheEarlierFailure(t *testing.T, q *queue) {
+	id := q.insert(nil)
+	c := q.work(fail, retry.Fixed(time.Hour))
+	q.await(id, scheduled)
+	require.NoError(t, c.Stop(t.Context()))
+	q.rerun(id)
+	q.crash()
+	q.work(succeed, retry.MaxRetries(1))
+	q.requireEnded(id, "max_retries", "its worker crashed or stalled (earlier: boom)")
 }
 
 func duplicatesAreDroppedInEveryState(t *testing.T, q *queue) {

@@ -82,7 +82,7 @@ const insertEffect = "INSERT INTO effects (n) VALUES ($1)"
 
 func openDatabase(source string) (*database, error) {
 	if !strings.HasPrefix(source, "postgres") {
-		db, err := sql.Open("sqlite", source+"?_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)&_pragma=busy_timeout(60000)&_txlock=immediate")
+		db, err := sql.Open("sqlite", source+"?_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)&_pragma=busy_timeout(60000)&_pragma=foreign_keys(1)&_txlock=immediate")
 		if err != nil {
 			return nil, err
 		}
@@ -372,7 +372,7 @@ func (q *queue) requireEnded(id int64, reason, message string) *rivertype.JobRow
 type stored struct {
 	Attempts            int
 	Error, Stack, Ended string
-	Start               time.Time
+	Start, Since, Due   time.Time
 }
 
 func (q *queue) stored(row *rivertype.JobRow) stored {
