@@ -40,12 +40,12 @@ func ExamplePolicy_UnmarshalJSON() {
 	file := []byte(`{"retry": {"retries": 8, "max_elapsed": "2m"}}`)
 
 	config := struct {
-		Retry *retry.Policy `json:"retry"`
-	}{retry.MustPolicy(retry.If(retry.IsTransient))}
+		Retry retry.Policy `json:"retry"`
+	}{*retry.MustPolicy(retry.If(retry.IsTransient))}
 	if err := json.Unmarshal(file, &config); err != nil {
 		log.Fatal(err)
 	}
 
-	fmt.Println(config.Retry)
+	fmt.Println(&config.Retry)
 	// Output: retries=8 max-elapsed=2m0s
 }

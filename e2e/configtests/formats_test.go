@@ -132,16 +132,19 @@ func TestAWrongTOMLTableNamesItsCauseAndChangesNothing(t *testing.T) {
 	}
 }
 
+func loadByHand(data []byte, policy *retry.Policy) error {
+	var file struct{ Retry any }
+	if err := pelletier.Unmarshal(data, &file); err != nil {
+		return err
+	}
+	return policy.UnmarshalTOML(file.Retry)
+}
+
 // pelletier/go-toml shows a table to no method of the field.
 func TestATableThatALibraryDecodedCanBeApplied(t *testing.T) {
 	for _, table := range append(tomlTable, tomlText...) {
 		policy := retry.MustPolicy(retry.NoJitter())
-
-		var file struct{ Retry any }
-		require.NoError(t, pelletier.Unmarshal([]byte(table), &file))
-		err := policy.UnmarshalTOML(file.Retry)
-
-		require.NoError(t, err)
+		require.NoError(t, loadByHand([]byte(table), policy))
 		assert.Equal(t, "retries=3 max-delay=1s jitter=none", policy.String())
 	}
 	strict := pelletier.NewDecoder(bytes.NewBufferString(tomlTable[0])).DisallowUnknownFields()
