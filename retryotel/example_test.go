@@ -28,8 +28,8 @@ func ExampleInstrument() {
 	// map[error.type=*errors.errorString,retry.name=charge:1]
 }
 
-// Logs and hooks need no OpenTelemetry, and work beside it.
-func Example_logsAndHooks() {
+// Logs need no OpenTelemetry, and work beside it.
+func Example_logs() {
 	logger := slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{
 		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			if a.Key == slog.TimeKey {
@@ -39,18 +39,10 @@ func Example_logsAndHooks() {
 		},
 	}))
 
-	policy := retry.MustPolicy(
-		retry.Name("charge"),
-		retry.Logger(logger),
-		retry.OnDone(func(ctx context.Context, e retry.Event) {
-			if retry.GaveUp(e.Err) {
-				logger.ErrorContext(ctx, "gave up", "name", e.Name, "attempts", e.Attempt)
-			}
-		}),
-	)
+	policy := retry.MustPolicy(retry.Name("charge"), retry.Logger(logger))
 
 	_ = retry.Do(context.Background(), failing(io.EOF, io.EOF), policy, retry.MaxRetries(1), retry.Fixed(time.Millisecond))
 	// Output:
 	// level=INFO msg=retrying name=charge attempt=1 error=EOF delay=1ms
-	// level=ERROR msg="gave up" name=charge attempts=2
+	// level=WARN msg="gave up" name=charge attempts=2 error="retry: max retries reached after 2 attempts: EOF"
 }

@@ -1,6 +1,7 @@
 package retryotel
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,16 +19,16 @@ const (
 // An operation holds the attributes of one name, built once so that recording a
 // call allocates nothing.
 type operation struct {
-	name attribute.KeyValue
-	wait []metric.RecordOption
-	call [len(outcomes)][]metric.AddOption
+	name      attribute.KeyValue
+	named     metric.MeasurementOption // the name alone
+	byOutcome [len(outcomes)][]metric.AddOption
 }
 
 func newOperation(name string) *operation {
-	op := &operation{name: nameKey.String(name)}
-	op.wait = []metric.RecordOption{metric.WithAttributes(op.name)}
+	op := &operation{name: nameKey.String(strings.ToValidUTF8(name, "\uFFFD"))} // or an exporter refuses the whole batch
+	op.named = metric.WithAttributes(op.name)
 	for i, outcome := range outcomes {
-		op.call[i] = []metric.AddOption{metric.WithAttributes(op.name, outcomeKey.String(outcome.name))}
+		op.byOutcome[i] = []metric.AddOption{metric.WithAttributes(op.name, outcomeKey.String(outcome.name))}
 	}
 	return op
 }

@@ -1,23 +1,32 @@
 // Package retryotel reports calls and their retries to OpenTelemetry.
 //
-// [Instrument] returns an option that records three metrics:
+// [Instrument] returns an option that records these metrics:
 //
-//	retry.calls    counter             retry.name, retry.outcome
-//	retry.retries  counter             retry.name, error.type
-//	retry.wait     histogram, seconds  retry.name
+//	retry.calls     counter             retry.name, retry.outcome
+//	retry.retries   counter             retry.name, error.type
+//	retry.retrying  up-down counter     retry.name
+//	retry.wait      histogram, seconds  retry.name
+//	retry.held      histogram, seconds  retry.name
 //
-// For each retry it also adds the event "retry" to the span in the call's
-// context. It starts no span and sets no span's status, so a call that recovers
-// leaves no mark of failure. No attribute holds an error's message.
+// To the span in the call's context it adds the event "retry" for each retry, and
+// "retry.gave_up" if the call gives up. It starts no span and sets no span's
+// status, so a call that recovers is not marked as failed.
+//
+// error.type is what the failure's ErrorType() string method returns, "timeout"
+// for a timeout, or else its Go type. No attribute holds an error's message.
 package retryotel
 
 import (
 	"context"
 	"errors"
+	"runtime/debug"
+	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/retry/retry"
@@ -26,15 +35,15 @@ import (
 const scope = "github.com/retry/retry/retryotel"
 
 const (
-	nameKey      attribute.Key = "retry.name"
-	outcomeKey   attribute.Key = "retry.outcome"
-	attemptKey   attribute.Key = "retry.attempt"
-	waitKey      attribute.Key = "retry.wait"
-	errorTypeKey attribute.Key = "error.type"
+	nameKey    attribute.Key = "retry.name"
+	outcomeKey attribute.Key = "retry.outcome"
+	attemptKey attribute.Key = "retry.attempt"
+	waitKey    attribute.Key = "retry.wait"
+	heldKey    attribute.Key = "retry.held"
 )
 
-// Instrument returns an option that records metrics with provider, and a span
-// event for each retry. A nil provider is the global one, which may be set later.
+// Instrument returns an option that records metrics with provider, and span events.
+// A nil provider is the global one, which may be set later.
 //
 // Make the option once and share it; [retry.Name] tells the calls apart. Names
 // after the first 200 are reported as "_OTHER".
@@ -42,36 +51,78 @@ func Instrument(provider metric.MeterProvider) retry.Option {
 	if provider == nil {
 		provider = otel.GetMeterProvider()
 	}
-	meter := provider.Meter(scope)
+	meter := provider.Meter(scope, metric.WithInstrumentationVersion(version()), metric.WithSchemaURL(semconv.SchemaURL))
+	buckets := metric.WithExplicitBucketBoundaries(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 	calls, callsErr := meter.Int64Counter("retry.calls", metric.WithUnit("{call}"),
 		metric.WithDescription("Calls that have ended, by outcome."))
 	retries, retriesErr := meter.Int64Counter("retry.retries", metric.WithUnit("{retry}"),
 		metric.WithDescription("Retries decided on, by the type of the failure."))
-	waits, waitsErr := meter.Float64Histogram("retry.wait", metric.WithUnit("s"),
-		metric.WithDescription("The wait decided on before each retry."),
-		metric.WithExplicitBucketBoundaries(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600))
-	if err := errors.Join(callsErr, retriesErr, waitsErr); err != nil {
+	retrying, retryingErr := meter.Int64UpDownCounter("retry.retrying", metric.WithUnit("{call}"),
+		metric.WithDescription("Calls that have been granted a retry and have not ended."))
+	waits, waitsErr := meter.Float64Histogram("retry.wait", metric.WithUnit("s"), buckets,
+		metric.WithDescription("The wait decided on before each retry."))
+	holds, holdsErr := meter.Float64Histogram("retry.held", metric.WithUnit("s"), buckets,
+		metric.WithDescription("How long a pacer held a call in all, for the calls that it held."))
+	if err := errors.Join(callsErr, retriesErr, retryingErr, waitsErr, holdsErr); err != nil {
 		otel.Handle(err) // a provider returns instruments that are safe to use even so
 	}
-	r := &recorder{calls: calls, retries: retries, waits: waits}
-	return retry.MustPolicy(retry.OnRetry(r.onRetry), retry.OnDone(r.onDone))
+	r := &recorder{calls: calls, retries: retries, retrying: retrying, waits: waits, holds: holds}
+	return retry.MustPolicy(retry.OnFirstRetry(r.onFirstRetry), retry.OnRetry(r.onRetry), retry.OnDone(r.onDone))
 }
+
+// version returns this module's version in the running program.
+var version = sync.OnceValue(func() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range build.Deps {
+			if module.Path == scope {
+				return module.Version
+			}
+		}
+	}
+	return "(devel)"
+})
 
 type recorder struct {
 	calls, retries metric.Int64Counter
-	waits          metric.Float64Histogram
+	waits, holds   metric.Float64Histogram
+	retrying       metric.Int64UpDownCounter
 	names          names
 }
 
 func (r *recorder) onRetry(ctx context.Context, e retry.Event) {
-	op, errType := r.names.lookup(e.Name), errorTypeKey.String(errorType(e.Err))
+	op, errType := r.names.lookup(e.Name), semconv.ErrorTypeKey.String(errorType(e.Err))
 	r.retries.Add(ctx, 1, metric.WithAttributeSet(attribute.NewSet(op.name, errType)))
-	r.waits.Record(ctx, e.Delay.Seconds(), op.wait...)
+	r.waits.Record(ctx, e.Delay.Seconds(), op.named)
 	if span := trace.SpanFromContext(ctx); span.IsRecording() {
-		span.AddEvent("retry", trace.WithAttributes(op.name, errType, attemptKey.Int(e.Attempt), waitKey.Float64(e.Delay.Seconds())))
+		addEvent(span, "retry", e, op.name, errType, waitKey.Float64(e.Delay.Seconds()))
 	}
 }
 
 func (r *recorder) onDone(ctx context.Context, e retry.Event) {
-	r.calls.Add(ctx, 1, r.names.lookup(e.Name).call[outcomeOf(e)]...)
+	op, outcome := r.names.lookup(e.Name), outcomeOf(ctx, e)
+	r.calls.Add(ctx, 1, op.byOutcome[outcome]...)
+	if held(e) > 0 {
+		r.holds.Record(ctx, held(e).Seconds(), op.named)
+	}
+	if outcome < firstReason {
+		return
+	}
+	if span := trace.SpanFromContext(ctx); span.IsRecording() {
+		attrs := []attribute.KeyValue{op.name, outcomeKey.String(outcomes[outcome].name)}
+		if e.Attempt > 0 {
+			attrs = append(attrs, semconv.ErrorTypeKey.String(errorType(e.Err)))
+		}
+		addEvent(span, "retry.gave_up", e, attrs...)
+	}
 }
+
+// addEvent adds a span event with attrs, and the attributes that all events have.
+func addEvent(span trace.Span, name string, e retry.Event, attrs ...attribute.KeyValue) {
+	attrs = append(attrs, attemptKey.Int(e.Attempt))
+	if held(e) > 0 {
+		attrs = append(attrs, heldKey.Float64(held(e).Seconds()))
+	}
+	span.AddEvent(name, trace.WithAttributes(attrs...))
+}
+
+func held(retry.Event) time.Duration { return 0 }

@@ -118,6 +118,54 @@ func TestARecoveredCall(t *testing.T) {
 	})
 }
 
+func TestGivingUpAddsASpanEvent(t *testing.T) {
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	name := attribute.String("retry.name", "pay")
+	for _, c := range []struct {
+		ctx  context.Context
+		err  error
+		want []attribute.KeyValue // nil for no event
+	}{
+		{t.Context(), statusError(503), []attribute.KeyValue{
+			name, attribute.String("retry.outcome", "max_retries"), attribute.String("error.type", "503"), attribute.Int("retry.attempt", 1)}},
+		{cancelled, nil, []attribute.KeyValue{name, attribute.String("retry.outcome", "canceled"), attribute.Int("retry.attempt", 0)}},
+		{t.Context(), retry.Permanent(io.EOF), nil},
+		{t.Context(), nil, nil},
+	} {
+		spans := tracetest.NewInMemoryExporter()
+		ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSyncer(spans)).Tracer("test").Start(c.ctx, "checkout")
+		_ = retry.Do(ctx, failing(c.err), retry.Name("pay"), retry.MaxRetries(0), retryotel.Instrument(newMeters()))
+		span.End()
+
+		got := spans.GetSpans()[0]
+		assert.Equal(t, codes.Unset, got.Status.Code)
+		if c.want == nil {
+			assert.Empty(t, got.Events)
+			continue
+		}
+		require.Len(t, got.Events, 1)
+		assert.Equal(t, "retry.gave_up", got.Events[0].Name)
+		assert.ElementsMatch(t, c.want, got.Events[0].Attributes)
+	}
+}
+
+func TestTheScopeHasAVersionAndASchema(t *testing.T) {
+	m := newMeters()
+	require.NoError(t, retry.Do(t.Context(), failing(), retryotel.Instrument(m)))
+	var all metricdata.ResourceMetrics
+	require.NoError(t, m.reader.Collect(t.Context(), &all))
+	require.Len(t, all.ScopeMetrics, 1)
+	assert.Equal(t, "(devel)", all.ScopeMetrics[0].Scope.Version)
+	assert.Equal(t, "https://opentelemetry.io/schemas/1.45.0", all.ScopeMetrics[0].Scope.SchemaURL)
+}
+
+func TestANameIsValidUTF8(t *testing.T) {
+	m := newMeters()
+	require.NoError(t, retry.Do(t.Context(), failing(), retry.Name("a\xffb"), retryotel.Instrument(m)))
+	assert.Equal(t, map[string]int64{"retry.name=a\uFFFDb,retry.outcome=success": 1}, m.counts("retry.calls"))
+}
+
 func TestOutcomes(t *testing.T) {
 	inner := &retry.Error{Attempts: 6, Reason: retry.ErrMaxRetries, Last: io.EOF}
 	for name, c := range map[string]struct {
@@ -138,6 +186,10 @@ func TestOutcomes(t *testing.T) {
 		"budget":                 {err: inner, option: retry.NewBudget(0, 1), outcome: "budget", retries: 1},
 		"deadline":               {err: io.EOF, option: retry.Fixed(time.Hour), outcome: "deadline"},
 		"cancelled":              {cancel: context.Canceled, outcome: "canceled"},
+		"a cyclic cause":         {cancel: cyclicError{}, outcome: "canceled"},
+		"a nil cause":            {cancel: (*fs.PathError)(nil), outcome: "canceled"},
+		"a cyclic error":         {err: cyclicError{}, outcome: "rejected"},
+		"Stop":                   {err: retry.Stop(io.EOF), outcome: "rejected"},
 		"cancelled by a sibling": {cancel: inner, outcome: "canceled"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -160,29 +212,6 @@ func TestOutcomes(t *testing.T) {
 				assert.Equal(t, c.retries, retries)
 			})
 		})
-	}
-}
-
-type valueError struct{ error }
-
-func (e valueError) Unwrap() error { return e.error }
-
-func TestErrorTypeLooksThroughPlainWrappers(t *testing.T) {
-	missing := &fs.PathError{Err: fs.ErrNotExist}
-	for _, c := range []struct {
-		err  error
-		want string
-	}{
-		{fmt.Errorf("user 42: %w", retry.Transient(retry.After(missing, 0))), "*fs.PathError"},
-		{&retry.Error{Reason: retry.ErrBudget, Last: missing}, "*fs.PathError"},
-		{&retry.Error{Reason: context.Canceled}, "*retry.Error"},
-		{(*retry.Error)(nil), "*retry.Error"},
-		{valueError{missing}, "*fs.PathError"}, // from a package under retry's path, like an adapter's
-		{errors.Join(io.EOF, missing), "*errors.joinError"},
-	} {
-		m := newMeters()
-		require.NoError(t, retry.Do(t.Context(), failing(c.err), retry.Fixed(0), retryotel.Instrument(m)))
-		assert.Equal(t, map[string]int64{"error.type=" + c.want + ",retry.name=": 1}, m.counts("retry.retries"))
 	}
 }
 

@@ -1,0 +1,3 @@
+package retryotel
+
+var ErrorType = errorType
