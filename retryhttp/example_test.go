@@ -161,3 +161,34 @@ func Example_sdk() {
 	show(config.HTTPClient, req)
 	// Output: 200 OK
 }
+
+// Inside an outer call, Err keeps a POST that may have arrived from being sent again.
+func ExampleErr() {
+	server := flaky(unavailable)
+	defer server.Close()
+	ctx, client, url := context.Background(), retryhttp.NewClient(), server.URL
+
+	err := retry.Do(ctx, func(ctx context.Context) error {
+		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader("amount=25"))
+		resp, err := client.Do(req)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		return retryhttp.Err(resp)
+	})
+	fmt.Println(err)
+	// Output: HTTP 503 Service Unavailable (not retried because it may have taken effect)
+}
+
+// The first attempt gets no answer, and a hedge does.
+func ExampleTransport_hedging() {
+	server := flaky(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	defer server.Close()
+
+	client := &http.Client{Transport: &retryhttp.Transport{HedgeAfter: 50 * time.Millisecond}}
+
+	req, _ := http.NewRequest(http.MethodGet, server.URL, nil)
+	show(client, req)
+	// Output: 200 OK
+}
