@@ -22,8 +22,6 @@ func errorType(err error) string {
 
 // declaredType returns the first ErrorType in err's tree, or "timeout" if a timeout
 // comes before that, or else "". It visits at most *left errors.
-//
-//nolint:errorlint // one error at a time
 func declaredType(err error, left *int) (name string) {
 	if *left--; err == nil || *left < 0 {
 		return ""

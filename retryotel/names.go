@@ -20,13 +20,15 @@ const (
 // call allocates nothing.
 type operation struct {
 	name      attribute.KeyValue
-	named     metric.MeasurementOption // the name alone
+	add       []metric.AddOption    // the name alone
+	record    []metric.RecordOption // the same
 	byOutcome [len(outcomes)][]metric.AddOption
 }
 
 func newOperation(name string) *operation {
 	op := &operation{name: nameKey.String(strings.ToValidUTF8(name, "\uFFFD"))} // or an exporter refuses the whole batch
-	op.named = metric.WithAttributes(op.name)
+	named := metric.WithAttributes(op.name)
+	op.add, op.record = []metric.AddOption{named}, []metric.RecordOption{named}
 	for i, outcome := range outcomes {
 		op.byOutcome[i] = []metric.AddOption{metric.WithAttributes(op.name, outcomeKey.String(outcome.name))}
 	}

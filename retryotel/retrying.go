@@ -19,7 +19,7 @@ type retryingCall struct {
 // count does not drift upwards, the garbage collector then subtracts the call.
 func (r *recorder) onFirstRetry(ctx context.Context, e retry.Event) (done func()) {
 	call := &retryingCall{op: r.names.lookup(e.Name)}
-	r.retrying.Add(ctx, 1, call.op.named)
+	r.retrying.Add(ctx, 1, call.op.add...)
 	call.cleanup = runtime.AddCleanup(call, r.stopRetrying, call.op)
 	return func() {
 		call.cleanup.Stop()
@@ -28,4 +28,4 @@ func (r *recorder) onFirstRetry(ctx context.Context, e retry.Event) (done func()
 	}
 }
 
-func (r *recorder) stopRetrying(op *operation) { r.retrying.Add(context.Background(), -1, op.named) }
+func (r *recorder) stopRetrying(op *operation) { r.retrying.Add(context.Background(), -1, op.add...) }

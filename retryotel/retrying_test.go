@@ -23,15 +23,15 @@ func TestACallIsRetryingFromItsFirstRetryToItsEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMeters()
 		policy := retry.MustPolicy(retry.Fixed(time.Minute), retry.MaxRetries(2), retryotel.Instrument(m))
-		cancelled, cancel := context.WithTimeout(t.Context(), 150*time.Second)
-		defer cancel()
+		cancelled, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(10*time.Second, cancel)
 
-		go policy.Do(t.Context(), failing())
-		go policy.Do(cancelled, failing(io.EOF))
-		go policy.Do(t.Context(), failing(io.EOF))
-		go policy.Do(t.Context(), failing(io.EOF, retry.Permanent(io.EOF)))
-		go policy.Do(t.Context(), failing(io.EOF, io.EOF, io.EOF))
+		call := func(ctx context.Context, errs ...error) { _ = policy.Do(ctx, failing(errs...)) }
+		go call(t.Context())
+		go call(cancelled, io.EOF)
+		go call(t.Context(), io.EOF)
+		go call(t.Context(), io.EOF, retry.Permanent(io.EOF))
+		go call(t.Context(), io.EOF, io.EOF, io.EOF)
 
 		start := time.Now()
 		for _, want := range []struct {
@@ -73,7 +73,8 @@ func TestAStreamThatDeliversAgainIsNotRetrying(t *testing.T) {
 		atOpen = append(atOpen, m.retrying())
 		return func(yield func(int, error) bool) { _ = yield(1, nil) && yield(0, io.EOF) }
 	}
-	for range retry.Seq(t.Context(), open, retry.Fixed(0), retryotel.Instrument(m)) {
+	for _, err := range retry.Seq(t.Context(), open, retry.Fixed(0), retryotel.Instrument(m)) {
+		require.NoError(t, err)
 		if atItem = append(atItem, m.retrying()); len(atItem) == 3 {
 			break
 		}

@@ -92,7 +92,7 @@ type recorder struct {
 func (r *recorder) onRetry(ctx context.Context, e retry.Event) {
 	op, errType := r.names.lookup(e.Name), semconv.ErrorTypeKey.String(errorType(e.Err))
 	r.retries.Add(ctx, 1, metric.WithAttributeSet(attribute.NewSet(op.name, errType)))
-	r.waits.Record(ctx, e.Delay.Seconds(), op.named)
+	r.waits.Record(ctx, e.Delay.Seconds(), op.record...)
 	if span := trace.SpanFromContext(ctx); span.IsRecording() {
 		addEvent(span, "retry", e, op.name, errType, waitKey.Float64(e.Delay.Seconds()))
 	}
@@ -102,7 +102,7 @@ func (r *recorder) onDone(ctx context.Context, e retry.Event) {
 	op, outcome := r.names.lookup(e.Name), outcomeOf(ctx, e)
 	r.calls.Add(ctx, 1, op.byOutcome[outcome]...)
 	if held(e) > 0 {
-		r.holds.Record(ctx, held(e).Seconds(), op.named)
+		r.holds.Record(ctx, held(e).Seconds(), op.record...)
 	}
 	if outcome < firstReason {
 		return
