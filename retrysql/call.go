@@ -27,9 +27,9 @@ type source[X any] interface {
 
 // A transaction is an open X.
 type transaction[X any] struct {
-	tx      X
-	watcher watcher // nil if the context cannot roll it back
-	mayHang bool    // the driver may ignore the context
+	tx            X
+	watcher       watcher // nil if the context cannot roll it back
+	commitMayHang bool    // the driver may ignore the context during COMMIT
 }
 
 func errNil(what string) error {

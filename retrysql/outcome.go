@@ -93,6 +93,8 @@ func afterCommit(ctx context.Context, err error, w watcher, can abilities) outco
 func uncommitted(ctx context.Context, err error, ownConn bool, can abilities) outcome {
 	o := outcome{failed, err}
 	switch s := symptomsOf(err); {
+	case s.has(readOnly) && can.evict:
+		o.kind = onStandby
 	case retry.IsPermanent(err) || s.has(denied):
 	case s.has(conflict|interrupted|disconnected) && ctx.Err() != nil:
 		// A single connection is no use after a timeout either: some drivers close it.
@@ -103,8 +105,6 @@ func uncommitted(ctx context.Context, err error, ownConn bool, can abilities) ou
 		o.kind = conflicted
 	case s.has(disconnected) && ownConn && can.reconnect:
 		o.kind = cutOff
-	case s.has(readOnly) && can.evict:
-		o.kind = onStandby
 	}
 	return o
 }

@@ -37,9 +37,9 @@ type librarySource[O any, X sqlTx] struct {
 func (s librarySource[O, X]) begin(ctx context.Context) (transaction[X], error) {
 	t := transaction[X]{}
 	if ctx.Done() != nil {
-		t.watcher, t.mayHang = &libraryGuard{guard: guard{Context: ctx}}, true
+		t.watcher, t.commitMayHang = &libraryGuard{guard: guard{Context: ctx}}, true
 	}
-	return beginSQL(ctx, t, s, t.mayHang && isMethodOf(s.beginFunc, "(*DB)"))
+	return beginSQL(ctx, t, s, t.commitMayHang && isMethodOf(s.beginFunc, "(*DB)"))
 }
 
 func (s librarySource[O, X]) beginTx(ctx context.Context) (X, error) { return s.beginFunc(ctx, s.opts) }

@@ -202,22 +202,28 @@ func TestATransactionThatBeginsAfterTheCallEndedIsRolledBack(t *testing.T) {
 	})
 }
 
-type panickingTx struct{ *sql.Tx }
-
-func (p panickingTx) Commit() error {
-	defer p.Rollback() //nolint:errcheck // to free the connection
-	panic("in a hook")
+// A hookedTx runs a hook in place of COMMIT, as ent's transaction can.
+type hookedTx struct {
+	tx   *sql.Tx
+	hook func() error
 }
 
-func TestAPanicInCommitReachesTheCaller(t *testing.T) {
-	bubble(t, nil, func(t *testing.T, db *sql.DB, _ *fake) {
-		begin := func(ctx context.Context, opts *sql.TxOptions) (panickingTx, error) {
-			tx, err := db.BeginTx(ctx, opts)
-			return panickingTx{tx}, err
+func (h hookedTx) Commit() error   { return h.hook() }
+func (h hookedTx) Rollback() error { return h.tx.Rollback() }
+
+func TestAHookThatFailsBeforeCommitLeavesNothingOpen(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, db *sql.DB, f *fake) {
+		begin := func(ctx context.Context, hook func() error) (hookedTx, error) {
+			tx, err := db.BeginTx(ctx, nil)
+			return hookedTx{tx, hook}, err
 		}
+		nothing := func(context.Context, hookedTx) (int, error) { return 0, nil }
+		_, err := retrysql.Run(t.Context(), begin, func() error { return errOwn }, nothing)
+		require.ErrorIs(t, err, errOwn)
 		require.PanicsWithValue(t, "in a hook", func() {
-			_, _ = retrysql.Run(t.Context(), begin, nil, func(context.Context, panickingTx) (int, error) { return 0, nil })
+			_, _ = retrysql.Run(t.Context(), begin, func() error { panic("in a hook") }, nothing)
 		})
+		require.Equal(t, counts{begins: 2, rollbacks: 2}, f.counts)
 	})
 }
 

@@ -55,10 +55,24 @@ func beginInBackground[B sqlBeginner[X], X sqlTx](ctx context.Context, w watcher
 type sqlEnder[X sqlTx] struct{}
 
 func (sqlEnder[X]) commit(ctx context.Context, t transaction[X]) error {
-	if t.mayHang {
-		return start(t.tx.Commit).await(ctx)
+	tx := t.tx
+	if t.commitMayHang {
+		return start(func() error { return commitOrRollback(tx) }).await(ctx)
 	}
-	return t.tx.Commit()
+	return commitOrRollback(tx)
+}
+
+// commitOrRollback leaves no transaction open if a library's hook fails before COMMIT.
+func commitOrRollback[X sqlTx](tx X) (err error) {
+	done := false
+	defer func() {
+		if !done {
+			_ = tx.Rollback()
+		}
+	}()
+	err = tx.Commit()
+	done = err == nil
+	return err
 }
 
 func (sqlEnder[X]) rollback(ctx context.Context, t transaction[X], _ bool) error {

@@ -13,9 +13,10 @@ const (
 	leastStandbyRetries = 2 // enough to empty the pool
 	mostStandbyRetries  = 5 // busy connections come back to it later
 	standbyPatience     = 400 * time.Millisecond
-	evictionTimeout     = 200 * time.Millisecond
+	evictionTimeout     = 300 * time.Millisecond
 )
 
+// evict puts a time limit on src.evict, which may have to wait for a connection.
 func evict[S source[X], X any](ctx context.Context, src S, all bool) {
 	ctx, cancel := context.WithTimeout(ctx, evictionTimeout)
 	defer cancel()

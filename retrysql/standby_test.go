@@ -30,6 +30,15 @@ func TestAWriteToAReplicaFailsWithinASecond(t *testing.T) {
 	}
 }
 
+func TestAStandbysConnectionIsClosedEvenIfItsErrorIsPermanent(t *testing.T) {
+	refusal := retry.Permanent(pg("25006"))
+	bubble(t, []faults{{exec: refusal}}, func(t *testing.T, db *sql.DB, _ *fake) {
+		_, err := retrysql.Tx(t.Context(), db, nil, work)
+		requireAsItIs(t, refusal, err)
+		require.Zero(t, db.Stats().OpenConnections)
+	})
+}
+
 func TestASlowScheduleGivesAStandbyTwoRetries(t *testing.T) {
 	bubble(t, slices.Repeat([]faults{{exec: pg("25006")}}, 100), func(t *testing.T, db *sql.DB, f *fake) {
 		_, err := retrysql.Tx(t.Context(), db, nil, work, retry.Fixed(time.Second))

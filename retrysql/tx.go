@@ -51,24 +51,30 @@ type sqlSource struct {
 type pool interface{ Stats() sql.DBStats }
 
 func (s sqlSource) begin(ctx context.Context) (transaction[*sql.Tx], error) {
-	t := transaction[*sql.Tx]{}
+	var t transaction[*sql.Tx]
+	var beginMayHang bool
 	if ctx.Done() != nil {
-		t.watcher, t.mayHang = &guard{Context: ctx}, s.ignoresContext()
+		t.watcher = &guard{Context: ctx}
+		beginMayHang, t.commitMayHang = s.ignoresContext()
 	}
-	return beginSQL(ctx, t, s, t.mayHang && s.pooled(nil))
+	return beginSQL(ctx, t, s, beginMayHang)
 }
 
 func (s sqlSource) beginTx(ctx context.Context) (*sql.Tx, error) { return s.db.BeginTx(ctx, s.opts) }
 
-// ignoresContext reports whether the driver may go on waiting for the reply to
-// BEGIN or COMMIT after the context has ended. A *sql.Conn does not name its driver.
-func (s sqlSource) ignoresContext() bool {
+// ignoresContext reports in which steps the driver goes on waiting for the server
+// after the context has ended. Other drivers are spared the cost of a goroutine.
+func (s sqlSource) ignoresContext() (inBegin, inCommit bool) {
 	db, ok := s.db.(interface{ Driver() driver.Driver })
-	if !ok {
-		return true
+	if !ok { // a *sql.Conn does not name its driver
+		return false, true
 	}
 	t := reflect.TypeOf(db.Driver())
-	return t != nil && (t.String() == "*pq.Driver" || t.String() == "*mysql.MySQLDriver")
+	if t == nil {
+		return false, false
+	}
+	isPq := t.String() == "*pq.Driver"
+	return isPq, isPq || t.String() == "*mysql.MySQLDriver"
 }
 
 func (s sqlSource) pooled(*sql.Tx) bool {
