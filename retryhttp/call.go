@@ -9,7 +9,7 @@ import (
 	"github.com/retry/retry"
 )
 
-// A call is the attempts of one request.
+// A call holds the state of one request across its attempts.
 type call struct {
 	t     *Transport
 	req   *http.Request // never changed
@@ -31,7 +31,7 @@ type call struct {
 type outcome struct {
 	resp *http.Response
 	err  error
-	last bool // this call cannot go on, though an outer one might start afresh
+	last bool // this call must stop, though an outer call may start again
 }
 
 var errNoResponse = errors.New("retryhttp: Base returned neither a response nor an error")
@@ -50,28 +50,31 @@ func (c *call) options(room *[2]retry.Option) []retry.Option {
 // run makes attempts until one succeeds, which it leaves to the caller to tell
 // loop, or until the call stops. Then it returns the last attempt's response,
 // if there is one, beside the error.
-func (c *call) run(loop *retry.Loop) (*http.Response, error) {
-	for {
+func (c *call) run(loop *retry.Loop) (*http.Response, error) { return c.runAfter(loop, outcome{}) }
+
+// runAfter is run for a call whose latest attempt has ended in o. The zero
+// outcome stands for none.
+func (c *call) runAfter(loop *retry.Loop, o outcome) (*http.Response, error) {
+	for o.err != nil || o.resp == nil {
+		if o.err != nil {
+			if _, stop := loop.Decide(c.failure(o, loop.State().Last)); stop != nil {
+				return o.resp, stop
+			}
+			if o.resp != nil {
+				discard(c.req.Context(), o.resp)
+			}
+		}
 		n, ok := loop.Next()
 		if !ok {
 			return nil, loop.Err()
 		}
-		var o outcome
 		if c.rest != nil {
 			o = c.rest.attempt(c, n, loop.AttemptTimeout())
 		} else {
 			o = c.attempt(n, loop.AttemptTimeout())
 		}
-		if o.err == nil {
-			return o.resp, nil
-		}
-		if _, stop := loop.Decide(c.failure(o, loop.State().Last)); stop != nil {
-			return o.resp, stop
-		}
-		if o.resp != nil {
-			discard(c.req.Context(), o.resp)
-		}
 	}
+	return o.resp, nil
 }
 
 // attempt makes attempt n, and judges what may follow it.
@@ -96,6 +99,11 @@ func (c *call) send(ctx context.Context, limit *attemptLimit, n int, timeout tim
 	}
 
 	resp, err := c.t.base().RoundTrip(req) //nolint:bodyclose // it is the outcome's
+	return c.receive(req, resp, err, limit, n, timeout)
+}
+
+// receive returns the outcome of attempt n, for which Base returned resp and err.
+func (c *call) receive(req *http.Request, resp *http.Response, err error, limit *attemptLimit, n int, timeout time.Duration) outcome {
 	switch {
 	case err != nil:
 		resp = nil
@@ -140,7 +148,7 @@ func (c *call) request(ctx context.Context, n int, ownCtx bool) (*http.Request, 
 	switch {
 	case prepare:
 		if c.scope != noScope {
-			// Idempotent does not speak for a token request that Prepare makes.
+			// Idempotent must not apply to a token request that Prepare makes.
 			ctx = noScope.attach(ctx)
 		}
 		req = req.Clone(ctx)

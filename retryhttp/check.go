@@ -119,7 +119,8 @@ func (p *peek) Read(b []byte) (n int, err error) {
 
 func (*peek) Close() error { return nil }
 
-// A peeked is the same body as the caller sees it, from its start.
+// A peeked is a body of which the start has been read. It gives that again, and
+// then the rest.
 type peeked peek
 
 func (p *peeked) Read(b []byte) (int, error) {

@@ -26,7 +26,7 @@ func Idempotent(ctx context.Context) context.Context {
 	return s.attach(ctx)
 }
 
-// A scope is what a context says about its requests.
+// A scope holds what WithOptions and Idempotent have put in a context.
 type scope struct {
 	policy     *retry.Policy
 	invalid    error

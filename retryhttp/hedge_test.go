@@ -238,7 +238,7 @@ func TestAHedgeSendsTheWholeBodyAndTheLoserIsCancelled(t *testing.T) {
 				}
 				_, _ = w.Write(got)
 			})
-			dress(s.transport)
+			setEveryField(s.transport)
 			s.transport.HedgeAfter = ms
 			req := request(t, "PUT", s.URL, body)
 			req.ContentLength = int64(len(payload))

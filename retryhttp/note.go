@@ -34,9 +34,10 @@ type note struct {
 	resentWithKey bool // see statusFailure
 
 	// Once the response goes to the caller:
-	returned bool
-	unsafe   bool  // an outer call must not repeat the request
-	err      error // for Err
+	returned       bool
+	unsafe         bool  // an outer call must not repeat the request
+	outcomeUnknown bool  // and it may or may not have taken effect
+	err            error // for Err
 
 	// On a 307 or 308:
 	reached bool   // an earlier attempt may have taken effect
@@ -61,14 +62,6 @@ func (n *note) attach(resp *http.Response, req *http.Request) {
 	resp.Request = req.WithContext(context.WithValue(req.Context(), noteKey{resp}, n))
 }
 
-// settle records that the call ends on the response, with err or accepted.
-func (n *note) settle(err error, unsafe bool) {
-	n.returned, n.unsafe = true, unsafe
-	if err != nil {
-		n.err = n.forOuterCall(err)
-	}
-}
-
 // marked returns the response's failure with the marks that an outer call needs.
 func (n *note) marked(failure *StatusError) error {
 	switch {
@@ -86,7 +79,7 @@ func (n *note) marked(failure *StatusError) error {
 func (n *note) forOuterCall(err error) error {
 	switch {
 	case n.unsafe:
-		return notRepeatable(err, false)
+		return notRepeatable(err, n.outcomeUnknown)
 	case retryIsNoUse(err):
 		return retry.Stop(err)
 	default:

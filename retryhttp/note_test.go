@@ -59,6 +59,7 @@ func TestAResponseCarriesTheTransportsVerdictToAnOuterCall(t *testing.T) {
 				require.Equal(t, c.attempts, attempts, name)
 				require.Equal(t, c.gaveUp, retry.GaveUp(err), name)
 				require.Equal(t, c.permanent, retry.IsPermanent(err), name)
+				require.Equal(t, c.permanent, errors.Is(err, retryhttp.ErrOutcomeUnknown), name)
 			}
 		}
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 // atOrigin reports whether no redirect on the way to req has left the first
-// request's scheme, host and port. Coming back does not count: a stranger chose
-// that URL.
+// request's scheme, host and port. A redirect back to them does not count, since
+// another server chose that URL.
 func atOrigin(req *http.Request) bool {
 	for hop := req.Response; hop != nil; hop = hop.Request.Response {
 		if hop.Request == nil || !sameOrigin(hop.Request.URL, req.URL) {

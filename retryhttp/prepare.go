@@ -56,7 +56,8 @@ func closeBody(req *http.Request) {
 	}
 }
 
-// A lentBody is an attempt's body while Prepare has it.
+// A lentBody is an attempt's body as Prepare sees it. It notes whether Prepare
+// has read or closed it.
 type lentBody struct {
 	body         io.ReadCloser
 	used, closed atomic.Bool
@@ -75,8 +76,8 @@ func (b *lentBody) Close() error {
 	return b.body.Close()
 }
 
-// A replacedBody is one that Prepare set. It may draw on the old one, which
-// therefore stays open as long.
+// A replacedBody is one that Prepare set. It may read from the old one, so that
+// is closed only when this one is.
 type replacedBody struct {
 	io.ReadCloser
 	old *lentBody

@@ -26,7 +26,7 @@ type source interface {
 type file struct {
 	at         io.ReaderAt
 	start, end int64
-	again      atomic.Bool
+	again      atomic.Bool // an earlier attempt has had the body
 }
 
 // asFile returns body as a file, or nil. It takes only the standard library's
@@ -54,7 +54,7 @@ func asFile(body io.Reader) *file {
 	if err != nil {
 		return nil
 	}
-	_, _ = f.Seek(start, io.SeekStart) // for the caller's sake: ReadAt does not need it
+	_, _ = f.Seek(start, io.SeekStart) // restore the caller's offset; ReadAt does not use it
 	return &file{at: f, start: start, end: end}
 }
 
@@ -82,12 +82,12 @@ func unwrapNopCloser(r io.Reader) io.Reader {
 	return r
 }
 
-// open does not hold the first attempt to the size, which some files (those of
-// /proc and /sys) misstate.
+// open returns a reader that fails if the file has shrunk. It does not check that
+// on the first attempt, since the files of /proc and /sys misstate their size.
 func (f *file) open() io.Reader {
 	r := &fileReader{section: *io.NewSectionReader(f.at, f.start, math.MaxInt64-f.start)}
 	if f.again.Load() {
-		r.owed = f.end - f.start
+		r.missing = f.end - f.start
 	}
 	return r
 }
@@ -97,16 +97,16 @@ func (f *file) rewind(bool) bool {
 	return true
 }
 
-// A fileReader fails if its file has shrunk. Sent in chunks, the short body
-// would pass for a whole one.
+// A fileReader fails if its file ends early. Sent in chunks, the short body
+// would look whole to the server.
 type fileReader struct {
 	section io.SectionReader
-	owed    int64
+	missing int64
 }
 
 func (r *fileReader) Read(p []byte) (int, error) {
 	n, err := r.section.Read(p)
-	if r.owed -= int64(n); errors.Is(err, io.EOF) && r.owed > 0 {
+	if r.missing -= int64(n); errors.Is(err, io.EOF) && r.missing > 0 {
 		err = errLength
 	}
 	return n, err
@@ -128,8 +128,8 @@ func newStream(body io.Reader, closeBody func()) *stream {
 
 func (s *stream) open() io.Reader { return &streamReader{s, s.turn.Load()} }
 
-// rewind refuses after a response, whether or not the transport has got round
-// to reading, so that the result does not depend on a race.
+// rewind refuses after a response, whether or not the transport has begun
+// to read, so that the result does not depend on a race.
 func (s *stream) rewind(answered bool) bool {
 	for !answered {
 		turn := s.turn.Load()
@@ -156,7 +156,7 @@ func (r *streamReader) Read(p []byte) (int, error) {
 }
 
 // leave gives up the reader's turn. If it has taken the body, the body is
-// closed at once: HTTP/2 counts on that to end a blocked Read.
+// closed at once: HTTP/2 relies on that to end a blocked Read.
 func (r *streamReader) leave() {
 	if !r.turn.CompareAndSwap(r.mine, r.mine+1) && r.turn.Load() == -r.mine {
 		r.close()

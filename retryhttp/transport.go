@@ -79,18 +79,43 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if t.invalid != nil || c.scope.invalid != nil {
 		return nil, errors.Join(t.invalid, c.scope.invalid)
 	}
-	c.classify()
+	if c.repeatable = req.Method == http.MethodGet || req.Method == http.MethodHead; !c.repeatable {
+		c.classify()
+	}
 	if t.HedgeAfter > 0 && c.hedgeable() {
 		return c.finish(c.hedge())
 	}
 
 	loop := retry.NewLoop(ctx, c.options(new([2]retry.Option))...)
-	resp, err := c.run(loop)
+	timeout := loop.AttemptTimeout()
+	var first outcome
+	if timeout == 0 && c.plain() { // a shortcut for the usual request and its usual response
+		if _, ok := loop.Next(); !ok {
+			return c.finish(nil, loop.Err())
+		}
+		resp, err := t.base().RoundTrip(req)
+		if err == nil && resp != nil && resp.Body != nil && resp.StatusCode < http.StatusBadRequest {
+			resp.Request = req
+			_, _ = loop.Decide(nil)
+			if hasValidator(resp.Header) {
+				c.resumable(resp, 0)
+			}
+			return resp, nil
+		}
+		first = c.receive(req, resp, err, nil, 1, 0)
+	}
+	resp, err := c.runAfter(loop, first)
 	if err == nil {
 		_, _ = loop.Decide(nil)
-		c.resumable(resp, loop.AttemptTimeout())
+		c.resumable(resp, timeout)
 	}
 	return c.finish(resp, err)
+}
+
+// plain reports whether the first attempt is the caller's request as it is, and
+// a response below 400 goes back as it is.
+func (c *call) plain() bool {
+	return !c.watches(1) && c.req.Response == nil && c.t.Prepare == nil && c.t.Check == nil && c.t.StallTimeout <= 0
 }
 
 // finish returns the result of a call that has ended with err, on resp if that
@@ -114,11 +139,14 @@ func (c *call) finish(resp *http.Response, err error) (*http.Response, error) {
 		c.guardBody(resp)
 	}
 	if err != nil || c.passOn || c.t.Check != nil && resp.StatusCode >= http.StatusBadRequest {
-		n := &note{resentWithKey: c.resent}
+		n := &note{resentWithKey: c.resent, returned: true, unsafe: unsafe}
+		n.outcomeUnknown = c.mayHaveApplied() && resp.StatusCode >= http.StatusBadRequest
 		if c.passOn {
 			n.reached, n.key = true, c.key
 		}
-		n.settle(err, unsafe)
+		if err != nil {
+			n.err = n.forOuterCall(err)
+		}
 		n.attach(resp, c.req)
 	}
 	return resp, nil

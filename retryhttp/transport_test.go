@@ -265,8 +265,8 @@ func TestEachAttemptsContextEndsAndALateResponseIsClosed(t *testing.T) {
 	})
 }
 
-// dress makes a transport take its slower paths, which copy and wrap.
-func dress(transport *retryhttp.Transport) {
+// setEveryField makes a transport take its slower paths, which copy and wrap.
+func setEveryField(transport *retryhttp.Transport) {
 	transport.Policy = quick(retry.AttemptTimeout(time.Hour))
 	transport.IdempotencyKeys = true
 	transport.Prepare = func(req *http.Request, _ int) error {
@@ -283,9 +283,9 @@ func dress(transport *retryhttp.Transport) {
 func eachSetup(t *testing.T, h handler, test func(*testing.T, *server)) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		t.Run("plain", func(t *testing.T) { test(t, p.serve(t, h)) })
-		t.Run("dressed", func(t *testing.T) {
+		t.Run("every field set", func(t *testing.T) {
 			s := p.serve(t, h)
-			dress(s.transport)
+			setEveryField(s.transport)
 			test(t, s)
 		})
 	})
@@ -432,7 +432,7 @@ func TestAnUpgradedConnectionCarriesBytesBothWays(t *testing.T) {
 			require.Equal(t, "ping", got)
 		}
 		echo(s.transport, s.URL)
-		dress(s.transport)
+		setEveryField(s.transport)
 		echo(s.transport, s.URL)
 		front := proxyTo(t, s)
 		echo(front.base, front.URL)

@@ -83,7 +83,7 @@ func (u *upload) fork() upload {
 	if u.shared != nil {
 		u.shared.users.Add(1)
 		if u.handed {
-			u.rewind(false) // so that a file is held to its size
+			u.rewind(false) // so that a file that has shrunk is noticed
 		}
 	}
 	u.handed = true
@@ -97,7 +97,7 @@ func (u *upload) leave() {
 	}
 }
 
-// end says that no attempt follows.
+// end closes the caller's body, once no attempt is reading it.
 func (u *upload) end() {
 	if u.shared != nil {
 		u.shared.release()
@@ -106,7 +106,7 @@ func (u *upload) end() {
 	}
 }
 
-// A sharedBody is a caller's body on which all attempts draw. It is closed
+// A sharedBody is a caller's body from which all attempts read. It is closed
 // once, when the call is over and the transport has closed every reader.
 type sharedBody struct {
 	source source

@@ -22,6 +22,9 @@ const (
 // are slow to parse, so they stay text until a download needs them.
 type validator struct{ etag, modified, date, age string }
 
+// hasValidator is a quick test that validatorOf has something to find.
+func hasValidator(h http.Header) bool { return h["Etag"] != nil || h["Last-Modified"] != nil }
+
 func validatorOf(h http.Header) validator {
 	v := validator{etag: first(h, "Etag"), modified: first(h, "Last-Modified")}
 	if v.etag != "" || v.modified != "" {
