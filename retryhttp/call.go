@@ -96,6 +96,7 @@ func (c *call) send(ctx context.Context, limit *attemptLimit, n int, timeout tim
 	}
 	if timeout > 0 || c.watches(n) {
 		req = c.watched(req, limit)
+		defer c.watch.upload.baseReturned()
 	}
 
 	resp, err := c.t.base().RoundTrip(req) //nolint:bodyclose // it is the outcome's

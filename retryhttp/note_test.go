@@ -65,6 +65,7 @@ func TestAResponseCarriesTheTransportsVerdictToAnOuterCall(t *testing.T) {
 	}
 }
 
+//nolint:bodyclose // send has closed them
 func TestErrFollowsCheckAndCheckStatusFollowsTheStatus(t *testing.T) {
 	accept := func(*http.Response) error { return nil }
 	reject := func(*http.Response) error { return errRefused }

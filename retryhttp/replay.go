@@ -2,11 +2,13 @@ package retryhttp
 
 import (
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/retry/retry"
 )
@@ -47,6 +49,10 @@ func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 	if hasBody(req) {
 		if http2 || falseKey {
 			req.GetBody = nil
+		}
+		if http2 && !isNopCloser(req.Body) {
+			w.upload.body = req.Body
+			req.Body = &w.upload
 		}
 		return
 	}
@@ -93,6 +99,57 @@ func (w *watch) stopReplay(next net.Conn) bool {
 }
 
 func sameConn(a, b net.Conn) bool { return a != nil && reflect.ValueOf(a).Comparable() && a == b }
+
+// A lateClosingBody is a request's body that stays open, as long as it is unread,
+// until Base returns. When an HTTP/2 connection turns out to take no more streams,
+// net/http closes the body, and with no GetBody then sends it on another.
+type lateClosingBody struct {
+	body io.ReadCloser
+
+	mu       sync.Mutex
+	passOn   bool // Close takes effect at once
+	closeDue bool
+}
+
+func (b *lateClosingBody) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	closed := b.closeDue
+	b.passOn = true
+	b.mu.Unlock()
+	if closed {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	return b.body.Read(p)
+}
+
+func (b *lateClosingBody) Close() error {
+	b.mu.Lock()
+	now := b.passOn
+	b.closeDue = !now // a second Close takes the place of the first
+	b.mu.Unlock()
+	if !now {
+		return nil
+	}
+	return b.body.Close()
+}
+
+// reopen undoes a Close that has not taken effect.
+func (b *lateClosingBody) reopen() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closeDue = false
+}
+
+// baseReturned closes the body if that is due.
+func (b *lateClosingBody) baseReturned() {
+	b.mu.Lock()
+	due := b.closeDue
+	b.passOn, b.closeDue = true, false
+	b.mu.Unlock()
+	if due {
+		_ = b.body.Close()
+	}
+}
 
 // notProcessedMessages are net/http's words for a request that had a connection,
 // but that it did not write or the server passed over.

@@ -3,14 +3,19 @@ package retryhttp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -120,6 +125,36 @@ func TestAPostThatGoAwayCoversIsSentOnce(t *testing.T) {
 	})
 }
 
+func TestPostsSurviveAServerThatKeepsRetiringConnections(t *testing.T) {
+	for _, kind := range []string{"GetBody", "buffered"} {
+		var applied list[string]
+		s := http2.serve(t, func(w http.ResponseWriter, r *http.Request, n int) {
+			if _, _ = io.Copy(io.Discard, r.Body); n%25 == 0 {
+				w.Header().Set("Connection", "close") // which sends GOAWAY
+			}
+			applied.add(r.URL.Path)
+		})
+		transport := s.transportWith(retry.MaxRetries(50))
+		var workers sync.WaitGroup
+		for worker := range 10 {
+			workers.Go(func() {
+				for i := range 30 {
+					req, _ := bodies[kind].request(t, "POST", fmt.Sprint(s.URL, "/", worker, "/", i), "payload")
+					// The server may also close a connection before an answer is read.
+					if err := send(transport, req).err; err != nil {
+						assert.NotContains(t, err.Error(), "closed Body")
+						assert.NotErrorIs(t, err, os.ErrClosed)
+					}
+				}
+			})
+		}
+		workers.Wait()
+		paths := slices.Sorted(slices.Values(applied.all()))
+		require.Greater(t, len(paths), 290)
+		require.Len(t, slices.Compact(paths), len(paths), "a POST was applied twice")
+	}
+}
+
 func TestAKeyThatDoesNotCountIsSentOnceOnAReusedConnection(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		for _, body := range []string{"", "payload"} {
@@ -134,7 +169,9 @@ func TestAKeyThatDoesNotCountIsSentOnceOnAReusedConnection(t *testing.T) {
 				s.get(t).requireIs(t, 200, "")
 				url := s.URL
 				if redirected {
-					url = p.serve(t, func(w http.ResponseWriter, r *http.Request, _ int) { http.Redirect(w, r, s.URL, 307) }).URL
+					url = p.serve(t, func(w http.ResponseWriter, r *http.Request, _ int) {
+						http.Redirect(w, r, s.URL, http.StatusTemporaryRedirect)
+					}).URL
 				}
 				require.ErrorIs(t, retry.Do(t.Context(), func(context.Context) error {
 					req := request(t, "POST", url, strings.NewReader(body))

@@ -73,10 +73,15 @@ var nopClosers = [...]reflect.Type{
 	reflect.TypeOf(io.NopCloser(http.NoBody)), // of an io.WriterTo
 }
 
+func isNopCloser(r io.Reader) bool {
+	t := reflect.TypeOf(r)
+	return t == nopClosers[0] || t == nopClosers[1]
+}
+
 // unwrapNopCloser undoes what http.NewRequest does to a reader with no Close,
 // such as an io.SectionReader.
 func unwrapNopCloser(r io.Reader) io.Reader {
-	if t := reflect.TypeOf(r); t == nopClosers[0] || t == nopClosers[1] {
+	if isNopCloser(r) {
 		r, _ = reflect.TypeAssert[io.Reader](reflect.ValueOf(r).Field(0))
 	}
 	return r

@@ -12,12 +12,13 @@ import (
 // was sent: it may send a request, lose the connection, replay the request by
 // itself, and report only that the second dial failed.
 //
-// It is the attempt's context and holds its request and its response's body, to
+// It is the attempt's context and holds its request and the wrappers of both bodies, to
 // save allocations.
 type watch struct {
 	context.Context
 	req    http.Request
 	trace  httptrace.ClientTrace
+	upload lateClosingBody
 	body   guardedBody
 	cancel context.CancelCauseFunc // if set, it stops a replay over HTTP/2
 
@@ -70,6 +71,7 @@ func (w *watch) gotConn(info httptrace.GotConnInfo) {
 	defer w.mu.Unlock()
 	if !w.stopReplay(info.Conn) {
 		w.conns, w.conn = w.conns+1, info.Conn
+		w.upload.reopen() // this connection will close it
 	}
 }
 

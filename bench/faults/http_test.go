@@ -105,7 +105,7 @@ func (r *refusal) send(t *testing.T, via middleware, method string, body io.Read
 
 func TestHTTP(t *testing.T) {
 	table := newTable(t, "faults-http", "retry", "retryablehttp", "failsafe")
-	for _, add := range []func(*testing.T, *report.Table){repeatedPost, longHints, largeUploads, brokenDownload} {
+	for _, add := range []func(*testing.T, *report.Table){repeatedPost, providerSignals, longHints, largeUploads, brokenDownload} {
 		add(t, table)
 	}
 }
@@ -122,6 +122,15 @@ func repeatedPost(t *testing.T, table *report.Table) {
 			sound("retryablehttp", "your own `CheckRetry`", viaRetryablehttp(stoppingOn(isPost))),
 			sound("failsafe", "`AbortIf`", viaFailsafe(isPost)),
 		)...)
+}
+
+func providerSignals(t *testing.T, table *report.Table) {
+	row(t, table, "Each 429 has `Retry-After: 20.0`. Mean wait before a retry",
+		virtually(func(t *testing.T, via middleware) finding {
+			server := refusal{status: http.StatusTooManyRequests, retryAfter: "20.0"}
+			wait := server.send(t, via, http.MethodGet, nil) / time.Duration(server.requests-1)
+			return found(wait < 20*time.Second, "%.0f s", wait.Seconds())
+		}), byDefault()...)
 }
 
 func longHints(t *testing.T, table *report.Table) {
