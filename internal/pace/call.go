@@ -1,0 +1,151 @@
+package pace
+
+import (
+	"container/list"
+	"time"
+)
+
+// A Call is one call's part in pacing. It belongs to one goroutine, and needs a
+// Group. It allocates nothing until it waits.
+type Call struct {
+	Group *Group
+	Key   Key
+	m     *member
+}
+
+// A member is the state of a call that has waited. Its dependency's mutex guards it.
+type member struct {
+	d        *dependency
+	listed   *list.Element // in d.running
+	since    moment        // it was listed
+	attempt  attempt       // the one under way, or zero
+	held     time.Duration // in queues, so far
+	refusals int           // by a limit that served the others, in a row
+
+	began     moment        // its first wait
+	failedAt  moment        // its latest wait began
+	wait      time.Duration // and was this long
+	successes uint64        // the dependency's, by then
+	life      life          // set when it is first held
+
+	queue  *queue // the one that it waits in, or nil
+	index  int
+	place  moment
+	entry  uint64
+	turns  int
+	timer  *time.Timer
+	wakeAt moment
+}
+
+// An attempt is one that the pacer let out.
+type attempt struct {
+	start    moment
+	retry    bool
+	limited  bool // under a limit's rate
+	queued   bool // for which it had to wait
+	presumed bool // it took so long that it was counted as a success
+}
+
+// An Outcome is what an attempt shows. The zero value shows nothing.
+type Outcome struct {
+	Healthy bool
+	Failing bool
+	Limited bool // a shared limit is reached, and the call paces all its attempts
+}
+
+// lock returns the call's dependency, locked. If there is none it makes one, or
+// returns nil, as create says.
+func (c *Call) lock(create bool) *dependency {
+	if c.m != nil && c.m.d != nil && c.m.d.lock() {
+		return c.m.d
+	}
+	for {
+		d := c.Group.find(c.Key)
+		if d == nil && !create {
+			return nil
+		} else if d == nil {
+			d = c.Group.add(c.Key)
+		}
+		if d.lock() {
+			if m := c.m; m != nil { // what it knew of a forgotten dependency is void
+				m.d, m.listed, m.attempt.limited, m.attempt.presumed = d, nil, false, false
+			}
+			return d
+		}
+	}
+}
+
+// Report records the outcome of an attempt.
+func (c *Call) Report(o Outcome) {
+	d := c.lock(o.Limited)
+	if d == nil {
+		return
+	}
+	defer d.unlock()
+	m := c.m
+	if m == nil {
+		m = new(member) // a first attempt that did not wait
+	} else {
+		d.run(m)
+	}
+	a := m.attempt
+	if o.Limited {
+		d.limit.refuse(d.now, m)
+	}
+	if o.Failing {
+		if a.retry {
+			d.failureTime.add(d.now - a.start)
+		}
+		d.outage.failed(d.now, a.retry, d.failureTime.mean)
+	}
+	if o.Healthy {
+		d.outage.learn()
+		d.outage.succeeded(d.now, a.retry && !a.presumed)
+		if a.limited && d.limit.reached() {
+			d.limit.succeeded(d.now, a)
+		}
+	}
+	m.attempt = attempt{}
+}
+
+// Succeed reports a success and ends the call.
+func (c *Call) Succeed() {
+	if !c.Group.Idle() {
+		c.Report(Outcome{Healthy: true})
+		c.End()
+	}
+}
+
+// End says that the call makes no more attempts.
+func (c *Call) End() {
+	if c.m != nil && c.m.d != nil && c.m.d.lock() {
+		c.m.d.unlist(c.m)
+		c.m.d.unlock()
+	}
+}
+
+// Restart says that the call's limits have begun again.
+func (c *Call) Restart() {
+	if m := c.m; m != nil {
+		m.life, m.began, m.turns = life{}, clock(), 0
+	}
+}
+
+// Holding reports whether the dependency's retries are being held, and whether
+// its attempts queue for a limit.
+func (c *Call) Holding() (retries, all bool) {
+	d := c.lock(false)
+	if d == nil {
+		return false, false
+	}
+	defer d.unlock()
+	return d.outage.holding(), len(d.limit.waiters) > 0
+}
+
+// Held returns the time that the call has spent in queues.
+func (c *Call) Held() time.Duration {
+	if c.m == nil {
+		return 0
+	}
+	return c.m.held
+}

@@ -1,0 +1,155 @@
+package pace
+
+import (
+	"container/list"
+	"sync"
+	"time"
+
+	"github.com/retry/retry/internal/delay"
+)
+
+// never is a moment that does not come.
+const never = delay.Longest
+
+// A dependency is what the calls to one key share. It has no goroutine: each
+// change ends in unlock, which does whatever has fallen due.
+type dependency struct {
+	group *Group
+	key   Key
+
+	mu        sync.Mutex
+	forgotten bool   // it has left the group, and must not be used
+	now       moment // when mu was taken
+
+	// The calls that are retrying. Those that wait run none of the user's code,
+	// so their count is exact. The others may panic or be abandoned, so they
+	// expire.
+	waiting int
+	running list.List // of *member, by member.since
+
+	failureTime failureTime
+	outage      outage
+	limit       limit
+
+	timer   *time.Timer // nil unless a queue has waiters
+	timerAt moment
+}
+
+// lock takes the mutex and reads the clock. It fails if d is forgotten.
+func (d *dependency) lock() bool {
+	d.mu.Lock()
+	now := clock()
+	if now < d.now && d.waiting == 0 && d.now != 0 { // a new synctest bubble has its own clock
+		d.forget()
+	}
+	if d.forgotten {
+		d.mu.Unlock()
+		return false
+	}
+	d.now = now
+	d.expire()
+	return true
+}
+
+// unlock releases the waiters whose turn has come, and then the mutex.
+func (d *dependency) unlock() {
+	defer d.mu.Unlock()
+	next := min(d.outage.release(d.now, d.retrying()), d.limit.release(d.now))
+	if next != never && d.running.Len() > 0 {
+		next = min(next, d.running.Front().Value.(*member).since+d.failureTime.longest())
+	}
+	d.wakeAt(next)
+	if d.waiting == 0 && d.limit.quiet(d.now) {
+		d.limit = limit{}
+		if d.running.Len() == 0 {
+			d.forget()
+		}
+	}
+}
+
+func (d *dependency) retrying() int { return d.waiting + d.running.Len() }
+
+func (d *dependency) forget() {
+	if !d.forgotten {
+		d.forgotten = true
+		d.group.dependencies.Delete(d.key)
+		d.group.size.Add(-1)
+	}
+}
+
+// wakeAt makes sure that unlock runs again by next.
+func (d *dependency) wakeAt(next moment) {
+	switch {
+	case next == never:
+		if d.timer != nil {
+			d.timer.Stop()
+			d.timer = nil
+		}
+	case d.timer == nil:
+		d.timerAt = next
+		d.timer = time.AfterFunc(next-d.now, func() {
+			if d.lock() {
+				d.unlock()
+			}
+		})
+	case next < d.timerAt || d.timerAt <= d.now:
+		d.timerAt = next
+		d.timer.Reset(next - d.now)
+	}
+}
+
+// run lists m as running from now.
+func (d *dependency) run(m *member) {
+	m.since = d.now
+	if m.listed == nil {
+		m.listed = d.running.PushBack(m)
+	} else {
+		d.running.MoveToBack(m.listed)
+	}
+}
+
+func (d *dependency) unlist(m *member) {
+	if m.listed != nil {
+		d.running.Remove(m.listed)
+		m.listed = nil
+	}
+}
+
+// expire unlists the calls that have run for much longer than a failure takes.
+// Such a retry is taken for a success: a real one may be seconds away, and until
+// then a server that is back would look dead.
+func (d *dependency) expire() {
+	for d.running.Len() > 0 {
+		m := d.running.Front().Value.(*member)
+		if d.now-m.since < d.failureTime.longest() {
+			return
+		}
+		d.unlist(m)
+		if m.attempt.retry {
+			d.outage.succeeded(d.now, true)
+			m.attempt.presumed = true
+		}
+	}
+}
+
+// failureTime is how long the latest failed retries took.
+type failureTime struct {
+	known      bool
+	mean, peak time.Duration
+}
+
+func (f *failureTime) add(took time.Duration) {
+	if !f.known {
+		f.known, f.mean = true, took
+	}
+	f.mean += (took - f.mean) / 8
+	f.peak = max(took, f.peak-f.peak/64)
+}
+
+// longest returns the time after which an attempt is unlikely to fail.
+func (f *failureTime) longest() time.Duration {
+	if !f.known {
+		return time.Minute
+	}
+	return 3*f.peak + 20*time.Millisecond
+}

@@ -1,0 +1,212 @@
+package pace
+
+import (
+	"context"
+	"time"
+
+	"github.com/retry/retry/internal/delay"
+)
+
+// A Turn is what a call asks for before an attempt.
+type Turn struct {
+	Retry bool
+	Wait  time.Duration // the call's own, which it serves first
+	Hold  bool          // an outage may hold it
+	Drop  bool          // and may end it
+
+	// Queue is how long it may wait for a shared limit, after its own wait. Zero
+	// is not at all.
+	Queue time.Duration
+}
+
+// A Forecast is how a call would go on with no pacer if every attempt failed,
+// from the start of the next one.
+type Forecast struct {
+	Left     time.Duration // until it gives up; negative if it is too short to hold
+	Deadline bool          // a deadline ends its attempts, so a late start can lose a slow one
+}
+
+// A Forecaster is given the call's age and the time that a failure takes.
+type Forecaster func(age, attempt time.Duration) Forecast
+
+// A life is the time for which a call may be held.
+type life struct {
+	known    bool
+	exempt   bool
+	deadline bool
+	end      moment
+	span     time.Duration // from the call's first wait to end
+	attempt  time.Duration // what a failure takes
+	late     time.Duration // a failure this near to end is evidence
+}
+
+// little is the time left under which a retry does not queue behind a backlog.
+const little = 5 * time.Second
+
+func newLife(f Forecast, now moment, age, attempt time.Duration) life {
+	l := life{known: true, exempt: f.Left < 0, deadline: f.Deadline, attempt: attempt}
+	l.end, l.span = delay.Add(now, max(0, f.Left)), delay.Add(age, max(0, f.Left))
+	// A call is lost if the dependency returns within late of its end.
+	l.late = min(max(l.span/32, 15*time.Millisecond), 100*time.Millisecond) + attempt/16
+	return l
+}
+
+// hurry returns when m leaves a backlog whatever its place, so that it still has
+// time to succeed.
+func (m *member) hurry(now moment) moment {
+	l := &m.life
+	if l.end == never {
+		return never
+	}
+	left := delay.Add(l.end, max(0, -now)) - max(0, now) // end − now, which can overflow
+	if l.deadline {
+		return max(l.end-max(l.span/4, little+time.Second), now+min(left/10, m.wait))
+	}
+	return max(l.end-l.span/4, now+left/2)
+}
+
+// Wait waits for the call's turn, or until ctx ends. It returns false if the
+// retry is dropped.
+func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) bool {
+	if !t.Retry && c.Group.Idle() {
+		return true
+	}
+	d := c.lock(t.Retry)
+	if d == nil {
+		return true
+	}
+	defer d.unlock()
+	if !t.Retry && !d.limit.reached() {
+		return true
+	}
+	if c.m == nil {
+		c.m = &member{d: d, began: d.now}
+	}
+	w := waiter{c.m, ctx}
+	d.unlist(w.member)
+	d.waiting++
+	defer func() { d.waiting-- }()
+
+	w.failedAt, w.wait, w.successes = d.now, t.Wait, d.outage.successes
+	queueEnd := delay.Add(delay.Add(d.now, t.Wait), t.Queue)
+	if t.Retry && !w.awaitRetry(t, forecast) {
+		return false
+	}
+	a := attempt{retry: t.Retry, limited: t.Queue > 0 && d.limit.reached()}
+	if a.limited && !d.limit.admit(d.now) {
+		a.queued = true
+		d.limit.push(w.member, d.now)
+		w.stay(queueEnd)
+		w.leave()
+	}
+	a.start = d.now
+	w.attempt = a
+	d.run(w.member)
+	return true
+}
+
+// A waiter is a member inside Wait. Its methods run under the dependency's mutex,
+// which they release while they sleep.
+type waiter struct {
+	*member
+	ctx context.Context
+}
+
+// awaitRetry serves the call's own wait, and then any hold. It returns false if
+// the retry is dropped.
+func (w waiter) awaitRetry(t Turn, forecast Forecaster) bool {
+	d, o := w.d, &w.d.outage
+	ready := delay.Add(d.now, t.Wait)
+	if t.Drop && w.life.known && !w.life.exempt && w.life.end <= ready { // an earlier hold took the time
+		if w.sleep(w.life.end); o.futile(w.member, d.now) {
+			return false
+		}
+	}
+	if w.sleep(ready); !t.Hold || !o.holding() || w.ctx.Err() != nil {
+		return true
+	}
+	if !w.life.known {
+		age, attempt := d.now-w.began, d.failureTime.mean
+		var f Forecast
+		asked := d.now
+		w.unlocked(func() { f = forecast(age, attempt) })
+		w.life = newLife(f, asked, age, attempt)
+	}
+	if w.life.exempt || !o.holding() || w.life.end <= d.now || !o.down && w.life.end < d.now+little {
+		return true
+	}
+	return w.hold() || !t.Drop
+}
+
+// hold queues the call until its turn comes, or its time runs out. It returns
+// false if the evidence is then that a retry is futile.
+func (w waiter) hold() bool {
+	d, o := w.d, &w.d.outage
+	o.push(w.member, d.now)
+	defer w.leave()
+
+	lastStart := w.life.end
+	if lastStart != never {
+		lastStart -= w.life.attempt + w.life.late/4
+	}
+	if !o.down {
+		lastStart = min(lastStart, w.hurry(d.now))
+	}
+	if !w.stay(lastStart) {
+		return true
+	}
+	if o.needsProbe(w.member, d.now) {
+		o.lastProbe = d.now
+		return true
+	}
+	return !w.stay(w.life.end) || !o.futile(w.member, d.now)
+}
+
+// stay sleeps in a queue, and reports whether the call is still in it at until.
+func (w waiter) stay(until moment) bool {
+	from := w.d.now
+	w.sleep(until)
+	w.held += w.d.now - from
+	return w.queue != nil && w.ctx.Err() == nil
+}
+
+func (w waiter) leave() {
+	if w.queue != nil {
+		w.queue.remove(w.member)
+	}
+}
+
+// sleep returns at until, or when the context ends or a queue wakes the call.
+func (w waiter) sleep(until moment) {
+	if until <= w.d.now {
+		return
+	}
+	if w.timer == nil {
+		w.timer = time.NewTimer(delay.Longest)
+	}
+	w.wakeAt = never
+	w.wakeBy(until, w.d.now)
+	w.unlocked(func() {
+		select {
+		case <-w.timer.C:
+		case <-w.ctx.Done():
+		}
+	})
+	w.timer.Stop()
+}
+
+// wakeBy ends m's sleep at until, if that is sooner.
+func (m *member) wakeBy(until, now moment) {
+	if until < m.wakeAt {
+		m.wakeAt = until
+		m.timer.Reset(until - now)
+	}
+}
+
+// unlocked runs f without the mutex. A dependency at which a call waits is never
+// forgotten, so it can be locked again.
+func (w waiter) unlocked(f func()) {
+	w.d.unlock()
+	defer w.d.lock()
+	f()
+}
