@@ -5,7 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=github.com/retry/retry
 adapters=(retrygrpc retryotel retryriver)
 public_modules=(. "${adapters[@]}")
-modules=("${public_modules[@]}" bench e2e)
+commands=(retryfix) # modules that users install, and do not import
+modules=("${public_modules[@]}" "${commands[@]}" bench e2e)
 
 # module_path DIR prints the path of the module in DIR.
 module_path() {

@@ -1,0 +1,235 @@
+package migrate
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+
+	"github.com/retry/retry/retryfix/internal/flow"
+	"github.com/retry/retry/retryfix/internal/known"
+)
+
+// lookAtOuterError lists functions whose answer changes once an error is wrapped.
+var lookAtOuterError = map[known.Library][]string{
+	"os":                    {"IsExist", "IsNotExist", "IsPermission", "IsTimeout"},
+	"errors":                {"Unwrap"},
+	"reflect":               {"DeepEqual", "TypeOf"},
+	"github.com/pkg/errors": {"Cause", "Unwrap"},
+}
+
+// A tracker follows the error of a call through the package, to find code that
+// would behave differently now that giving up returns a *retry.Error.
+type tracker struct {
+	*site
+	seen map[ast.Node]bool
+}
+
+func (p *planner) checkResult(s *site) { (&tracker{s, map[ast.Node]bool{}}).followError(s.call) }
+
+// followError follows the last result of a call.
+func (t *tracker) followError(call *ast.CallExpr) {
+	last := 0
+	if results, ok := t.Info.TypeOf(call).(*types.Tuple); ok {
+		last = results.Len() - 1
+	}
+	t.follow(call, last)
+}
+
+// follow looks at what becomes of result i of e.
+func (t *tracker) follow(e ast.Expr, i int) {
+	if t.seen[e] {
+		return
+	}
+	t.seen[e] = true
+	position := func(list []ast.Expr) int {
+		return i + slices.IndexFunc(list, func(x ast.Expr) bool { return ast.Unparen(x) == e })
+	}
+	switch parent := t.Parent(e).(type) {
+	case *ast.AssignStmt:
+		if e.Pos() > parent.TokPos {
+			t.followVariable(t.Object(parent.Lhs[position(parent.Rhs)]), parent)
+		}
+	case *ast.ValueSpec:
+		t.followVariable(t.Object(parent.Names[position(parent.Values)]), parent)
+	case *ast.ReturnStmt:
+		t.followResult(t.Func(parent), position(parent.Results))
+	case *ast.CallExpr:
+		t.followArgument(parent, position(parent.Args))
+	case *ast.TypeAssertExpr:
+		t.differs(parent, "a type assertion", "errors.As")
+	case *ast.SelectorExpr:
+		if call := t.CallOf(parent.Sel); call != nil && parent.Sel.Name == "Error" && t.comparesText(call) {
+			t.differs(parent, "a test of the error's text", "errors.Is")
+		}
+	default:
+		for _, other := range t.comparedWith(e) {
+			if !t.IsNil(other) && !t.endsCall(other) {
+				t.differs(other, "a comparison", "errors.Is")
+			}
+		}
+	}
+}
+
+func (t *tracker) differs(n ast.Node, what, instead string) {
+	t.leave("%s at %s relies on the bare last error, and giving up now returns a *retry.Error around it; use %s there first", what, t.where(n), instead)
+}
+
+// comparedWith returns what e is compared with, by ==, != or a switch.
+func (t *tracker) comparedWith(e ast.Expr) (others []ast.Expr) {
+	switch parent := t.Parent(e).(type) {
+	case *ast.BinaryExpr:
+		if parent.Op == token.EQL || parent.Op == token.NEQ {
+			return slices.DeleteFunc([]ast.Expr{parent.X, parent.Y}, func(x ast.Expr) bool { return ast.Unparen(x) == e })
+		}
+	case *ast.SwitchStmt:
+		for _, clause := range parent.Body.List {
+			others = append(others, clause.(*ast.CaseClause).List...)
+		}
+	}
+	return others
+}
+
+// comparesText reports whether a call of Error is tested in a way that a prefix would upset.
+func (t *tracker) comparesText(call *ast.CallExpr) bool {
+	return len(t.comparedWith(call)) > 0 || known.Calls(t.Info, t.Parent(call), "strings", "HasPrefix", "EqualFold")
+}
+
+// followVariable follows the uses of v that can see the value given to it at from.
+func (t *tracker) followVariable(v types.Object, from ast.Node) {
+	for _, use := range t.Uses(v) {
+		if !flow.IsLocal(v) || t.Sees(use, from) {
+			t.follow(t.Reference(use), 0)
+		}
+	}
+	if v, ok := v.(*types.Var); ok && v.Kind() == types.ResultVar {
+		for fn := t.Func(from); fn != nil; fn = t.Func(fn) {
+			if i := slices.Index(slices.Collect(t.Signature(fn).Results().Variables()), v); i >= 0 {
+				t.followResult(fn, i)
+			}
+		}
+	}
+}
+
+// followResult follows result i of a function to its callers in this package.
+func (t *tracker) followResult(fn ast.Node, i int) {
+	var name types.Object
+	if decl, ok := fn.(*ast.FuncDecl); ok {
+		name = t.Object(decl.Name)
+	}
+	switch parent := t.Parent(fn).(type) {
+	case *ast.AssignStmt:
+		name = t.Object(parent.Lhs[0])
+	case *ast.CallExpr:
+		if ast.Unparen(parent.Fun) == fn {
+			t.follow(parent, i)
+		} else {
+			t.followOuterCall(parent, fn)
+		}
+	}
+	for _, use := range t.Uses(name) {
+		if call := t.CallOf(use); call != nil {
+			t.follow(call, i)
+		} else if call, ok := t.Parent(t.Reference(use)).(*ast.CallExpr); ok {
+			t.followOuterCall(call, t.Reference(use))
+		}
+	}
+}
+
+// followOuterCall follows the error into a retry call around this one, if fn is
+// the function that it retries.
+func (t *tracker) followOuterCall(call *ast.CallExpr, fn ast.Node) {
+	if !slices.ContainsFunc(t.Retried(call), func(r flow.Retried) bool { return r.Arg == fn }) {
+		return
+	}
+	t.followError(call)
+	for _, outer := range t.sites {
+		if condition := outer.options().settings[keyCondition]; outer.call == call && condition != nil {
+			t.followParam(condition.expr, 0)
+		}
+	}
+	if !known.Calls(t.Info, call, known.Retry, "Do", "Retry", "Until", "Wrap") || t.Info.Selections[asSelector(call.Fun)] != nil {
+		return
+	}
+	namesLimit := slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
+		option := known.Named(t.Info.TypeOf(arg))
+		return known.Of(option) == known.Retry && !known.Calls(t.Info, t.Resolve(arg), known.Retry, "If", "OnRetry", "OnDone", "Logger", "Name")
+	})
+	if !namesLimit && !call.Ellipsis.IsValid() || t.names(call, func(obj types.Object) bool { return known.Of(obj) == known.Retry && obj.Name() == "GaveUp" }) {
+		t.leave("the call of retry around it, at %s, would no longer retry it once it gives up; name a limit there first", t.where(call))
+	}
+}
+
+func asSelector(e ast.Expr) *ast.SelectorExpr {
+	selector, _ := e.(*ast.SelectorExpr)
+	return selector
+}
+
+func (t *tracker) followArgument(call *ast.CallExpr, i int) {
+	lib, name := known.Callee(t.Info, call)
+	if slices.Contains(lookAtOuterError[lib], name) {
+		t.differs(call, name, "errors.Is")
+	}
+	if lib == "errors" && t.lib == known.Avast4 && i == 0 && name != "Join" {
+		t.checkErrorList(call, name)
+	}
+	t.followParam(call.Fun, i)
+}
+
+// followParam follows parameter i of a function of this package.
+func (t *tracker) followParam(function ast.Expr, i int) {
+	for _, fn := range t.Targets(function) {
+		if param := t.Param(fn, i); param != nil {
+			for _, use := range t.Uses(param) {
+				t.follow(use, 0)
+			}
+		}
+	}
+}
+
+// checkErrorList looks at a call of errors.Is or its kin on avast's error, which
+// is a list of every attempt's.
+func (t *tracker) checkErrorList(call *ast.CallExpr, name string) {
+	target := call.Args[len(call.Args)-1]
+	if t.names(call.Fun, func(obj types.Object) bool { return known.Of(obj) == t.lib }) || known.Of(known.Named(t.Info.TypeOf(target))) == t.lib {
+		t.leave("errors.%s at %s looks for avast's list of errors, and retry.Error keeps only the last", name, t.where(call))
+	}
+	keepsList := !t.options().lastErrorOnly && !t.options().attempts().is(0)
+	if keepsList && t.Func(call) == t.Func(t.call) && known.Of(t.Object(target)) != "context" && !t.endsCall(target) {
+		t.leave("errors.%s at %s matches the error of any attempt, and retry.Error keeps only the last; add LastErrorOnly(true) first if that will do", name, t.where(call))
+	}
+}
+
+// endsCall reports whether target is an error that the call's function marks. It
+// then comes back as it is, and only from the last attempt.
+func (t *tracker) endsCall(target ast.Expr) bool {
+	obj, ok := t.Object(target).(*types.Var)
+	if !ok || flow.IsLocal(obj) {
+		return false
+	}
+	return slices.ContainsFunc(t.reach.Marks, func(mark flow.Mark) bool {
+		call := t.CallOf(mark.At)
+		if call == nil || len(call.Args) == 0 {
+			return false
+		}
+		stmt, _ := t.Statement(call)
+		if guard, ok := t.Parent(t.Parent(stmt)).(*ast.IfStmt); ok && guard.Body == t.Parent(stmt) && t.implies(obj, guard.Cond) {
+			return true
+		}
+		return t.Object(call.Args[0]) == obj
+	})
+}
+
+// implies reports whether cond holds for the error target.
+func (t *tracker) implies(target types.Object, cond ast.Expr) bool {
+	switch cond := ast.Unparen(cond).(type) {
+	case *ast.BinaryExpr:
+		if cond.Op == token.LOR {
+			return t.implies(target, cond.X) || t.implies(target, cond.Y)
+		}
+		return cond.Op == token.EQL && t.Mentions(cond, target)
+	case *ast.CallExpr:
+		return known.Calls(t.Info, cond, "errors", "Is") && t.Mentions(cond, target)
+	}
+	return false
+}

@@ -1,0 +1,89 @@
+package reasons
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/avast/retry-go/v4"
+	"github.com/cenkalti/backoff/v4"
+	ours "github.com/retry/retry"
+)
+
+func work() error { return nil }
+
+func compares() bool {
+	err := backoff.Retry(work, &backoff.ZeroBackOff{}) // want `a comparison at results.go:\d+ relies on the bare last error`
+	return err == io.EOF
+}
+
+func switches() {
+	switch backoff.Retry(work, &backoff.ZeroBackOff{}) { // want `a comparison at`
+	case nil, io.EOF:
+	}
+}
+
+func asserts() bool {
+	err := backoff.Retry(work, &backoff.ZeroBackOff{}) // want `a type assertion at`
+	_, ok := err.(*fs.PathError)
+	return ok
+}
+
+func isMissing(err error) bool { return os.IsNotExist(err) }
+
+func handsToHelper() bool {
+	return isMissing(backoff.Retry(work, &backoff.ZeroBackOff{})) // want `IsNotExist at`
+}
+
+func returns() (n int, err error) {
+	err = backoff.Retry(work, &backoff.ZeroBackOff{}) // want `a comparison at`
+	return
+}
+
+func callerCompares() bool {
+	_, err := returns()
+	return err != io.EOF
+}
+
+func comparesText() bool {
+	err := backoff.Retry(work, &backoff.ZeroBackOff{}) // want `a test of the error's text`
+	return err != nil && err.Error() == "EOF"
+}
+
+func comparesAnotherError() bool {
+	err := backoff.Retry(work, &backoff.ZeroBackOff{}) // want `can be rewritten`
+	if err != nil {
+		return errors.Is(err, io.EOF)
+	}
+	err = work()
+	return err == io.EOF
+}
+
+func insideDefaultCall(ctx context.Context) error {
+	return ours.Do(ctx, func(context.Context) error {
+		return backoff.Retry(work, &backoff.ZeroBackOff{}) // want `would no longer retry it once it gives up`
+	})
+}
+
+func insideCallWithLimit(ctx context.Context) error {
+	return ours.Do(ctx, func(context.Context) error {
+		return backoff.Retry(work, &backoff.ZeroBackOff{}) // want `can be rewritten`
+	}, ours.MaxRetries(2))
+}
+
+func outerConditionCompares() error {
+	return retry.Do(func() error { // want `can be rewritten`
+		return backoff.Retry(work, &backoff.ZeroBackOff{}) // want `a comparison at`
+	}, retry.RetryIf(func(err error) bool { return err == io.EOF }))
+}
+
+func searchesEveryAttempt() bool {
+	return errors.Is(retry.Do(work), io.EOF) // want `matches the error of any attempt`
+}
+
+func wantsTheList() bool {
+	var list retry.Error
+	return errors.As(retry.Do(work), &list) // want `looks for avast's list of errors`
+}

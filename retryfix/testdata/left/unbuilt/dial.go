@@ -1,0 +1,5 @@
+//go:build !plan9
+
+package unbuilt
+
+func dial() error { return nil }
