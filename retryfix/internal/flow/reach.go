@@ -97,7 +97,7 @@ func (w *walker) enter(fn ast.Node, body *ast.BlockStmt) {
 // assignment passes over a function that is only being stored: it counts where
 // the variable is used.
 func (w *walker) assignment(target, value ast.Expr) {
-	if _, isFunc := w.Info.TypeOf(value).Underlying().(*types.Signature); !isFunc || w.Object(target) == nil {
+	if !IsFunc(w.Info.TypeOf(value)) || w.Object(target) == nil {
 		w.walk(value)
 	}
 }
@@ -177,9 +177,9 @@ func (w *walker) follow(obj types.Object, at *ast.Ident) {
 			}
 		}
 	case *types.Var:
-		if _, isFunc := obj.Type().Underlying().(*types.Signature); isFunc && w.params[obj] != nil {
+		if IsFunc(obj.Type()) && w.params[obj] != nil {
 			w.Params = append(w.Params, obj)
-		} else if isFunc && !IsLocal(obj) {
+		} else if IsFunc(obj.Type()) && !IsLocal(obj) {
 			w.Fields = append(w.Fields, obj)
 		}
 		for _, write := range w.Writes(obj) {

@@ -118,6 +118,15 @@ func IsLocal(obj types.Object) bool {
 	return ok && v.Kind() != types.PackageVar && v.Kind() != types.FieldVar
 }
 
+// IsFunc reports whether t, which may be nil, is the type of a function.
+func IsFunc(t types.Type) bool {
+	if t == nil {
+		return false
+	}
+	_, ok := t.Underlying().(*types.Signature)
+	return ok
+}
+
 // All yields the nodes of type T under root, in source order.
 func All[T ast.Node](root ast.Node) iter.Seq[T] {
 	return func(yield func(T) bool) {

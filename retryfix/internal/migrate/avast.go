@@ -117,6 +117,9 @@ func (w *partWriter) avastSchedule() []string {
 		}
 		return []string{w.option("Fixed", delay.text()), w.option("AddedJitter", added.text())}
 	}
+	if delay.lo >= limit.hi && w.shape != fullJitter { // the cap cuts off growth and jitter alike
+		return []string{w.option("Fixed", limit.text())}
+	}
 	// These begin at twice the delay.
 	if w.shape == fullJitter || w.before("v4.7.0") && (!w.before("v4.6.1") || w.attempts().is(0)) {
 		delay = w.times(w.atLeast(delay, 1), 2)

@@ -207,7 +207,7 @@ func (p *part) readGlobal(id *ast.Ident, decl flow.Write) {
 		p.leaveUnknown(id)
 		return
 	}
-	if _, isOption := v.Type().Underlying().(*types.Signature); !isOption { // it can be changed through any use
+	if !flow.IsFunc(v.Type()) { // a schedule or a list can be changed through any use
 		if p.others().mentions(v) {
 			p.leaveUnknown(id)
 		}

@@ -33,7 +33,7 @@ func (w *partWriter) zeroOnError(s *site) {
 		}
 	case *ast.AssignStmt:
 		v, err := parent.Lhs[0], parent.Lhs[1]
-		var next ast.Node = w.Parent(parent)
+		next := w.Parent(parent)
 		if i := slices.Index(list, stmt); stmt == parent && i+1 < len(list) {
 			next = list[i+1]
 		}

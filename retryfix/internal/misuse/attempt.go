@@ -104,7 +104,7 @@ func isContext(t types.Type) bool { return known.IsType(t, "context", "Context")
 
 // checkContexts reports work in an attempt that is given a context from outside.
 func (c *checker) checkContexts(a attempt) {
-	var body ast.Node = a.code
+	body := a.code
 	if loop, ok := a.code.(*ast.RangeStmt); ok {
 		body = loop.Body
 	}

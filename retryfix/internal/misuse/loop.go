@@ -62,7 +62,7 @@ func (c *checker) mayReport(n ast.Node, loop ast.Expr) bool {
 		if obj := c.Object(id); obj != nil && obj == c.Object(holder) && !c.onlyAsks(id) {
 			return true
 		}
-		if value := c.Resolve(id); value != ast.Expr(id) && isFunc(c.Info.TypeOf(id)) && value.End() < n.Pos() && c.mayReport(value, loop) {
+		if value := c.Resolve(id); value != ast.Expr(id) && flow.IsFunc(c.Info.TypeOf(id)) && value.End() < n.Pos() && c.mayReport(value, loop) {
 			return true
 		}
 	}
@@ -73,9 +73,4 @@ func (c *checker) mayReport(n ast.Node, loop ast.Expr) bool {
 func (c *checker) onlyAsks(id *ast.Ident) bool {
 	selector, ok := c.Parent(id).(*ast.SelectorExpr)
 	return ok && (selector.Sel.Name == "Err" || selector.Sel.Name == "AttemptTimeout")
-}
-
-func isFunc(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Signature)
-	return ok
 }

@@ -53,7 +53,8 @@ func (c *checker) isStatement(call *ast.CallExpr, tx types.Object) bool {
 	if slices.Contains([]string{"Close", "Commit", "Rollback", "RowsAffected", "LastInsertId", "Columns", "ColumnTypes"}, name) {
 		return false
 	}
-	return (known.IsError(t) || openKind(t) == "rows") && c.comesFrom(call, tx)
+	member, _, _ := types.LookupFieldOrMethod(t, true, nil, "Error") // GORM's results hold theirs in a field
+	return (member != nil || openKind(t) == "rows") && c.comesFrom(call, tx)
 }
 
 // comesFrom reports whether e is tx, or a statement, rows or queries made from it.

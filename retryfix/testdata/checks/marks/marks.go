@@ -52,7 +52,14 @@ func testedByCondition(ctx context.Context) error {
 	return retry.Do(ctx, func(context.Context) error { return avast.Unrecoverable(io.EOF) }, retry.If(avast.IsRecoverable))
 }
 
-func describe(err error) error { return fmt.Errorf("loading: %w", err) }
+func describe(err error) error {
+	switch err := err.(type) {
+	case nil:
+		return nil
+	default:
+		return fmt.Errorf("loading: %w", err)
+	}
+}
 
 func sharesOnlyAHelper(ctx context.Context) {
 	_ = describe(backoff.Permanent(io.EOF))

@@ -14,9 +14,12 @@ func run(ctx context.Context, db *sql.DB) {
 	})
 }
 
-// A nativeTx has the shape of pgx's.
+type result struct{ Error error }
+
+// A nativeTx has the shape of pgx's, and a method like GORM's.
 type nativeTx interface {
 	Exec(context.Context, string) (int, error)
+	Create(string) *result
 	Commit(context.Context) error
 	Rollback(context.Context) error
 }
@@ -25,6 +28,7 @@ func runPgx(ctx context.Context, begin func(context.Context, struct{}) (nativeTx
 	_, _ = retrysql.RunPgx(ctx, begin, struct{}{}, func(ctx context.Context, tx nativeTx) (int, error) {
 		defer tx.Rollback(ctx)        // want `in place of Rollback`
 		n, _ := tx.Exec(ctx, "first") // want `error is dropped`
-		return n, nil
+		tx.Create("second")           // want `error is dropped`
+		return n, tx.Create("third").Error
 	})
 }

@@ -7,6 +7,7 @@ var Programs = map[string]world.Program{
 	"fixedDelay":                 {Run: fixedDelay},
 	"countFromVariable":          {Run: countFromVariable, ErrorList: true},
 	"doubling":                   {Run: doubling},
+	"capBelowDelay":              {Run: capBelowDelay},
 	"noCount":                    {Run: noCount},
 	"hookRunsAfterLastAttempt":   {Run: hookRunsAfterLastAttempt},
 	"nilCallbacks":               {Run: nilCallbacks, ErrorList: true},

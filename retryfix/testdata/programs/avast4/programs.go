@@ -34,6 +34,10 @@ func doubling(ctx context.Context, w *world.World) error {
 	)
 }
 
+func capBelowDelay(_ context.Context, w *world.World) error {
+	return retry.Do(w.Try, retry.Delay(time.Minute), retry.MaxDelay(time.Second), retry.LastErrorOnly(true))
+}
+
 func noCount(ctx context.Context, w *world.World) error {
 	return retry.Do(w.Try, retry.Context(ctx), retry.Attempts(0), retry.DelayType(retry.BackOffDelay), retry.OnRetry(func(n uint, err error) {
 		w.OnRetry(n, err)
