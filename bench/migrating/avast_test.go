@@ -74,7 +74,7 @@ func TestAvastReturnsEveryErrorAndNoValue(t *testing.T) {
 
 func TestAvastRetryIfOverridesItsMarkAndOursDoesNot(t *testing.T) {
 	always := func(error) bool { return true }
-	theirs, ours := script{avast.Unrecoverable(errNotFound)}, script{retry.Permanent(errNotFound)}
+	theirs, ours := script{avast.Unrecoverable(errNotFound)}, script{retry.Stop(errNotFound)}
 	assert.Equal(t, 1, theirs.run(t, avastWith()).attempts)
 	assert.Equal(t, 2, theirs.run(t, avastWith(avast.RetryIf(always))).attempts)
 	assert.Equal(t, 1, ours.run(t, with(retry.If(always))).attempts)

@@ -87,11 +87,10 @@ func TestCenkaltiHintReplacesTheWaitAndOursIsAFloor(t *testing.T) {
 	assert.ErrorIs(t, script{retry.After(errBusy, 6*time.Minute)}.run(t, with()).err, retry.ErrMaxRetryAfter)
 }
 
-func TestCenkaltiWrapsAPermanentErrorAndWeKeepItsMark(t *testing.T) {
+func TestCenkaltiWrapsAPermanentErrorAndStopDoesNot(t *testing.T) {
 	theirs := script{backoff.Permanent(errNotFound)}.run(t, cenkaltiWith())
 	assert.Equal(t, &backoff.RetryError{LastErr: errNotFound, Cause: backoff.ErrPermanent}, theirs.err)
-	marked := retry.Permanent(errNotFound)
-	assert.Same(t, marked, script{marked}.run(t, with()).err)
+	assert.Same(t, errNotFound, script{retry.Stop(errNotFound)}.run(t, with()).err)
 }
 
 func TestCenkaltiGivingUp(t *testing.T) {

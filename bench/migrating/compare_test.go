@@ -100,7 +100,8 @@ func TestOurDefaults(t *testing.T) {
 		assert.LessOrEqual(t, wait, 100*time.Millisecond<<i)
 	}
 	assert.Equal(t, "partial", got.value)
-	assert.Equal(t, &retry.Error{Attempts: 6, Reason: retry.ErrMaxRetries, Last: errBusy}, got.err)
+	assert.ErrorIs(t, got.err, retry.ErrMaxRetries)
+	assert.ErrorIs(t, got.err, errBusy)
 	assert.Equal(t, 1, down.run(t, with(retry.MaxRetries(0))).attempts)
 }
 
