@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"context"
 	"errors"
 	"math"
 	"time"
@@ -54,5 +55,14 @@ func (b *Budget) settings() *settings {
 	return b.s
 }
 
-// postponed returns the wait of a retry that a budget has refused.
-func postponed(wait time.Duration) time.Duration { return delay.Add(wait, max(wait, time.Second)) }
+// charge asks the budget for a retry. It returns the wait, which is longer for a
+// retry that is refused but may be put off.
+func (c *call) charge(ctx context.Context, s *settings, wait time.Duration) (_ time.Duration, stop error) {
+	if s.budget().Retry(c.now) {
+		return wait, nil
+	}
+	if _, hasDeadline := ctx.Deadline(); !c.resumed && (s.retries != noCount || s.maxElapsed != 0 || hasDeadline) {
+		return 0, ErrBudget
+	}
+	return min(delay.Add(wait, max(c.wait, time.Second)), c.timeLeft(s)), nil
+}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/retry/retry/internal/pace"
 )
 
 // A call is the state of one call, which every driver keeps in the same way.
@@ -19,17 +21,21 @@ type call struct {
 	timer        *time.Timer // made by the first wait
 	retryingDone func()      // from the OnFirstRetry hooks
 
+	pace       pace.Call // its Group is nil if the call has no pacer
+	dropReason error     // why the call stops if the pacer drops its retry
+
 	// Readings of clock, where timed is true.
 	start time.Duration // when the call began
 	now   time.Duration // when the current decision began
 	due   time.Duration // when the latest attempt was to start
 
 	// What Progress restarts.
-	retries int           // granted so far
-	kinds   []int         // granted under each MaxRetriesIf
-	since   time.Duration // the clock from which MaxElapsed runs
-	wait    time.Duration // the latest wait
-	longest time.Duration // the longest attempt
+	retries   int           // granted so far
+	kindsLeft int           // the fewest retries that a MaxRetriesIf had left for the latest failure, or 0
+	kinds     []int         // granted under each MaxRetriesIf
+	since     time.Duration // the clock from which MaxElapsed runs
+	wait      time.Duration // the latest wait
+	longest   time.Duration // the longest attempt
 
 	timed          bool // the call reads the clock
 	resumed        bool // it came from Resume
@@ -37,6 +43,11 @@ type call struct {
 	retrying       bool // hooks have been told of a retry
 	progressed     bool // the attempt under way has done useful work
 	cutShort       bool // a failure came after the context had ended
+
+	unpaced          bool // the next attempt does not wait for the pacer
+	mayHold, mayDrop bool // what the pacer may do to the next retry
+	dropped          bool // it has ended the call
+	owesBudget       bool // the next retry is charged when it goes out
 }
 
 // begin does what the options need done before the first attempt.
@@ -44,7 +55,12 @@ func (c *call) begin(s *settings) {
 	if s.named.has(keyTimed) {
 		c.startClock(s)
 	}
+	if s.pacer != nil && s.pace != paceNone {
+		c.pace.Group, c.pace.Key = s.pacer()
+	}
 }
+
+func (c *call) lacksPacer(s *settings) bool { return s.pace == paceAll && c.pace.Group == nil }
 
 func (c *call) startClock(s *settings) {
 	now := clock()
@@ -54,11 +70,22 @@ func (c *call) startClock(s *settings) {
 	}
 }
 
-// next waits, and counts the attempt that follows. If the context has ended, it
-// returns that as the reason to stop instead.
-func (c *call) next(ctx context.Context, wait time.Duration) (stop error) {
-	if wait > 0 {
+// next waits, and counts the attempt that follows. If the context has ended or the
+// pacer drops the retry, it returns the reason to stop instead.
+func (c *call) next(ctx context.Context, s *settings, wait time.Duration) (stop error) {
+	if c.pace.Group != nil && !c.unpaced && (c.attempts > 0 || s.pace == paceAll) {
+		stop = c.awaitTurn(ctx, s, wait)
+	} else if wait > 0 {
 		c.sleep(ctx, wait)
+	}
+	if c.owesBudget && stop == nil && ctx.Err() == nil {
+		c.now, c.owesBudget = clock(), false
+		if wait, stop = c.charge(ctx, s, 0); wait > 0 {
+			c.sleep(ctx, wait)
+		}
+	}
+	if stop != nil {
+		return stop
 	}
 	if ctx.Err() != nil {
 		return contextReason(ctx)
@@ -71,8 +98,15 @@ func (c *call) countAttempt() { c.attempts = plusOne(c.attempts) }
 
 // noteProgress makes the next failure count as if it were marked Progress.
 func (c *call) noteProgress() {
-	c.progressed = true
-	if c.retrying {
+	if !c.progressed {
+		c.progressed = true
+		c.noteHealthy()
+	}
+}
+
+// noteHealthy says that the attempt under way has reached a working dependency.
+func (c *call) noteHealthy() {
+	if c.pace.Succeed(); c.retrying {
 		c.stopRetrying()
 	}
 }
@@ -125,7 +159,9 @@ var errFinal = errors.New("final")
 // finish ends the call for a reason to stop, or with success for nil. It returns
 // the call's error.
 func (c *call) finish(ctx context.Context, s *settings, opts []Option, stop error) error {
-	if stop == nil && !c.retrying && !s.named.has(keyOnDone) {
+	if stop != nil {
+		c.pace.End()
+	} else if c.pace.Succeed(); !c.retrying && !s.named.has(keyOnDone) {
 		return nil
 	}
 	return c.report(ctx, s, opts, stop)
@@ -136,7 +172,8 @@ func (c *call) report(ctx context.Context, s *settings, opts []Option, stop erro
 	gaveUp := stop != nil && stop != errFinal
 	if gaveUp {
 		ownLimit := stop == ErrMaxRetries || stop == ErrMaxElapsed || stop == ErrMaxRetryAfter || stop == ErrBudget
-		err = &Error{Attempts: c.attempts, Reason: stop, Last: c.last, earlier: c.earlier, exhausted: ownLimit && c.attempts > 1}
+		err = &Error{Attempts: c.attempts, Reason: stop, Last: c.last, earlier: c.earlier,
+			held: c.pace.Held(), exhausted: ownLimit && (c.attempts > 1 || c.dropped)}
 	} else if stop != nil {
 		err = spendMarks(c.last)
 	}

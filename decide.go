@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -15,33 +16,24 @@ func (c *call) decide(ctx context.Context, s *settings, opts []Option, err error
 	if stop != nil {
 		return 0, stop
 	}
-	if !c.hasRetryLeft(s) || s.named.has(keyRetriesIf) && !c.countKinds(opts, err) {
+	if !c.hasRetryLeft(s) || s.named.has(keyRetriesIf) && !c.countKinds(opts, c.last) {
 		return 0, ErrMaxRetries
 	}
 	if wait, stop = c.fit(ctx, s, c.scheduled(s), hint); stop != nil {
 		return 0, stop
 	}
-	return c.grant(ctx, s, opts, err, wait)
+	return c.grant(ctx, s, opts, c.last, wait)
 }
 
 // screen records a failure, and stops the call if no retry may follow such an
 // error. Otherwise it acts on Progress, and returns the error's hint.
 func (c *call) screen(ctx context.Context, s *settings, opts []Option, err error) (hint time.Duration, stop error) {
-	previous, m := c.last, inspect(err)
-	c.last = err
-	if m.has(markPermanent | markStop | markEndless) {
-		return 0, errFinal
+	m := inspect(err)
+	if stop = c.refuse(ctx, s, opts, withoutHealth(err), m); c.pace.Group != nil {
+		c.observe(ctx, s, m, stop != nil)
 	}
-	if ctx.Err() != nil || pastDeadline(ctx) {
-		if !c.cutShort {
-			c.earlier, c.cutShort = previous, true
-		}
-		if ctx.Err() != nil {
-			return 0, contextReason(ctx)
-		}
-	}
-	if s.named.has(keyIf) && !accepted(opts, err) || m.has(markExhausted) && c.leavesExhausted(s) {
-		return 0, errFinal
+	if stop != nil {
+		return 0, stop
 	}
 
 	if c.timed || s.named.has(keyLogger) {
@@ -51,11 +43,32 @@ func (c *call) screen(ctx context.Context, s *settings, opts []Option, err error
 	if m.has(markProgress) || c.progressed {
 		c.retries, c.kinds, c.since, c.wait, c.longest = 0, nil, c.now, 0, 0
 		c.progressed = false
+		c.pace.Restart()
 	}
 	if s.forever && s.maxRetryAfter > 0 {
 		return min(m.hint, s.maxRetryAfter), nil
 	}
 	return m.hint, nil
+}
+
+// refuse records a failure, and returns the reason why no retry may follow it, if any.
+func (c *call) refuse(ctx context.Context, s *settings, opts []Option, err error, m marks) (stop error) {
+	previous := c.last
+	if c.last = err; m.has(markPermanent | markStop | markEndless) {
+		return errFinal
+	}
+	if ctx.Err() != nil || pastDeadline(ctx) {
+		if !c.cutShort {
+			c.earlier, c.cutShort = previous, true
+		}
+		if ctx.Err() != nil {
+			return contextReason(ctx)
+		}
+	}
+	if s.named.has(keyIf) && !accepted(opts, err) || m.has(markExhausted) && c.leavesExhausted(s) {
+		return errFinal
+	}
+	return nil
 }
 
 // pastDeadline can be true just before ctx ends. A socket that has the same
@@ -87,19 +100,34 @@ func (c *call) leavesExhausted(s *settings) bool {
 // hasRetryLeft reports whether the call's count allows another retry.
 func (c *call) hasRetryLeft(s *settings) bool { return s.retries == noCount || c.retries < s.retries }
 
+// retriesLeft returns how many retries the counts allow after the one that is
+// granted, if the failure stays the same, or noCount.
+func (c *call) retriesLeft(s *settings) int {
+	switch {
+	case s.retries == noCount:
+		return c.kindsLeft - 1
+	case c.kindsLeft == 0:
+		return s.retries - c.retries
+	}
+	return min(s.retries-c.retries, c.kindsLeft-1)
+}
+
 // countKinds counts err under each MaxRetriesIf that it meets, and reports
 // whether they all allow a retry.
 func (c *call) countKinds(opts []Option, err error) bool {
 	i := 0
+	c.kindsLeft = 0
 	for _, o := range opts {
 		for _, kind := range settingsOf(o).kinds {
 			if i == len(c.kinds) {
 				c.kinds = append(c.kinds, 0)
 			}
 			if kind.cond(err) {
-				if c.kinds[i] >= kind.retries {
+				left := kind.retries - c.kinds[i]
+				if left <= 0 {
 					return false
 				}
+				c.kindsLeft = min(left, cmp.Or(c.kindsLeft, left))
 				c.kinds[i]++
 			}
 			i++
@@ -165,11 +193,12 @@ func (c *call) leaveRoomForLastAttempt(wait, room time.Duration) time.Duration {
 // returns what they leave of the wait.
 func (c *call) grant(ctx context.Context, s *settings, opts []Option, err error, wait time.Duration) (_ time.Duration, stop error) {
 	c.wait = wait
-	if s.budget != nil && !s.budget().Retry(c.now) {
-		if _, hasDeadline := ctx.Deadline(); !c.resumed && (s.retries != noCount || s.maxElapsed != 0 || hasDeadline) {
-			return 0, ErrBudget
+	if s.budget != nil {
+		if holding, _ := c.pace.Holding(); holding && c.mayHold && !c.unpaced {
+			c.owesBudget = true
+		} else if wait, stop = c.charge(ctx, s, wait); stop != nil {
+			return 0, stop
 		}
-		wait = min(postponed(wait), c.timeLeft(s))
 	}
 	c.retries, c.due = plusOne(c.retries), delay.Add(c.now, wait)
 

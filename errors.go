@@ -54,8 +54,9 @@ type Error struct {
 	Reason   error // ErrMaxRetries or another limit, or the context's error and cause
 	Last     error // the last failure; nil if no attempt was made
 
-	earlier   error // the failure before the context ended, if that is not Last
-	exhausted bool  // the call retried until it reached a limit of its own
+	earlier   error         // the failure before the context ended, if that is not Last
+	held      time.Duration // by a pacer
+	exhausted bool          // the call retried until it reached a limit of its own
 }
 
 var oneLine = strings.NewReplacer("\r\n", "; ", "\n", "; ", "\r", "; ")
@@ -68,6 +69,9 @@ func (e *Error) Error() string {
 	text := fmt.Sprintf("retry: %v after %d attempt", e.Reason, e.Attempts)
 	if e.Attempts != 1 {
 		text += "s"
+	}
+	if held := e.held.Round(time.Millisecond); held > 0 {
+		text += ", held for " + held.String()
 	}
 	if e.Last != nil {
 		text += ": " + fmt.Sprint(e.Last)

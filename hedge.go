@@ -83,10 +83,12 @@ func (h *hedge[T]) run(ctx context.Context, opts []Option) (value T, release fun
 	if err != nil {
 		return value, release, err
 	}
-	if !s.named.has(keyRetries) || s.forever {
+	if !s.named.has(keyAdapter) && (!s.named.has(keyRetries) || s.forever) {
 		s.retries = defaultHedges
 	}
-	h.begin(&s)
+	if h.begin(&s); h.lacksPacer(&s) {
+		return value, release, errNoPacer
+	}
 
 	last := h.race(ctx, &s, opts)
 	if h.stop != nil {
@@ -113,10 +115,11 @@ func (h *hedge[T]) race(ctx context.Context, s *settings, opts []Option) (last r
 	for len(h.running) > 0 || h.next == nextAttempt {
 		var fired <-chan time.Time
 		var done <-chan struct{}
-		if h.next != nextNothing {
+		h.unpaced = len(h.running) > 0 // the pacer must not keep a result waiting
+		if h.next == nextHedge || h.next == nextAttempt && (!h.unpaced || !h.pacerHolds()) {
 			wait := h.at - clock()
 			if wait <= 0 && h.next == nextAttempt {
-				h.startAttempt(ctx, s.attemptTimeout)
+				h.startAttempt(ctx, s)
 				continue
 			}
 			fired, done = h.setTimer(wait), ctx.Done()
@@ -152,12 +155,12 @@ func (h *hedge[T]) cancelLosers() {
 	}
 }
 
-func (h *hedge[T]) startAttempt(ctx context.Context, timeout time.Duration) {
-	if h.stop = h.call.next(ctx, 0); h.stop != nil {
+func (h *hedge[T]) startAttempt(ctx context.Context, s *settings) {
+	if h.stop = h.call.next(ctx, s, 0); h.stop != nil {
 		h.next = nextNothing
 		return
 	}
-	var deadline time.Duration
+	deadline, timeout := time.Duration(0), s.attemptTimeout
 	if h.useDeadline {
 		deadline, timeout = timeout, 0
 	}
@@ -214,6 +217,7 @@ type hedgeState struct {
 	next      nextStep
 	at        time.Duration // the clock at which to take that step
 	holdUntil time.Duration // the clock until which a hint holds back every attempt
+	hedges    int           // granted so far
 	stop      error         // why no more attempts start
 }
 
@@ -226,14 +230,22 @@ const (
 )
 
 func (h *hedgeState) begin(s *settings) {
-	h.startClock(s)
+	if h.call.begin(s); !h.timed {
+		h.startClock(s)
+	}
 	h.retryExhausted, h.at, h.holdUntil = true, h.start, h.start
+}
+
+// pacerHolds reports whether the pacer is holding attempts, so that none may overlap.
+func (h *hedgeState) pacerHolds() bool {
+	retries, all := h.pace.Holding()
+	return retries || all
 }
 
 // decideHedge decides on another attempt when the running ones are slow.
 func (h *hedgeState) decideHedge(ctx context.Context, s *settings, opts []Option, after time.Duration) {
 	h.next, h.now = nextNothing, clock()
-	if ctx.Err() != nil || !h.hasRetryLeft(s) {
+	if ctx.Err() != nil || !h.hasRetryLeft(s) || s.named.has(keyAdapter) && h.hedges == defaultHedges || h.pacerHolds() {
 		return
 	}
 	wait, stop := h.fit(ctx, s, 0, h.hold(0))
@@ -242,6 +254,7 @@ func (h *hedgeState) decideHedge(ctx context.Context, s *settings, opts []Option
 	}
 	switch stop { //nolint:errorlint // never wrapped
 	case nil:
+		h.hedges++
 		h.next, h.at = nextAttempt, delay.Add(clock(), wait)
 	case ErrBudget: // it may have room later
 		h.next, h.at = nextHedge, delay.Add(clock(), max(after, time.Millisecond))
@@ -272,7 +285,7 @@ func (h *hedgeState) retryAfterFailure(ctx context.Context, s *settings, opts []
 	}
 	hint = h.hold(hint)
 	granted := h.next == nextAttempt
-	if !granted && !h.hasRetryLeft(s) || !h.countKinds(opts, err) {
+	if !granted && !h.hasRetryLeft(s) || !h.countKinds(opts, h.last) {
 		return 0, ErrMaxRetries
 	}
 	if granted {
@@ -285,7 +298,8 @@ func (h *hedgeState) retryAfterFailure(ctx context.Context, s *settings, opts []
 	if wait, stop = h.fit(ctx, s, wait, hint); stop != nil {
 		return 0, stop
 	}
-	return h.grant(ctx, s, opts, err, wait)
+	h.unpaced = false
+	return h.grant(ctx, s, opts, h.last, wait)
 }
 
 // hold adds a hint to those of the other attempts, and returns the longest.

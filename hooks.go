@@ -16,6 +16,7 @@ type Event struct {
 	Err     error         // OnRetry: the failure. OnDone: what the call returns
 	Delay   time.Duration // OnRetry: the wait before the next attempt. OnDone: zero
 	Elapsed time.Duration // since the call began
+	Held    time.Duration // how long a Pacer has held the call so far, beyond its own waits
 }
 
 // OnRetry runs hook after each decision to retry, before the wait. The time
@@ -89,7 +90,7 @@ func Name(name string) Option {
 }
 
 func (c *call) event(s *settings, err error, wait, now time.Duration) Event {
-	e := Event{Attempt: c.attempts, Err: err, Delay: wait, Elapsed: now - c.start}
+	e := Event{Attempt: c.attempts, Err: err, Delay: wait, Elapsed: now - c.start, Held: c.pace.Held()}
 	if s.name != nil {
 		e.Name = s.name()
 	}

@@ -1,11 +1,14 @@
 package retry
 
 import (
+	"context"
 	"errors"
+	"net/url"
 	"reflect"
 	"strings"
 	"time"
 
+	"github.com/retry/retry/internal/neterr"
 	"github.com/retry/retry/internal/phrase"
 )
 
@@ -15,12 +18,13 @@ const maxDepth = 100_000
 
 // marks is what the tree of an error says about retrying it.
 type marks struct {
-	found mark
-	hint  time.Duration
+	found  mark
+	hint   time.Duration
+	health Health // the outermost, with markHealth
 }
 
 // A mark is a set of things found in an error's tree, a bit for each.
-type mark uint8
+type mark uint16
 
 const (
 	markPermanent mark = 1 << iota
@@ -30,6 +34,10 @@ const (
 	markExhausted // an inner call retried until it reached its own limit
 	markNil       // a nil pointer, whose methods may panic
 	markEndless   // a cycle, which may hide other marks
+	markAfter
+	markHealth
+	markNotDone
+	markCanceled
 
 	liftedByTransient = markPermanent | markExhausted
 	spentByACall      = markStop | markProgress
@@ -61,6 +69,9 @@ func (m *marks) walk(err error, ignore mark, depth int) {
 		if h, ok := err.(interface{ RetryAfter() time.Duration }); ok {
 			m.found, m.hint = m.found|markTransient, max(m.hint, h.RetryAfter())
 		}
+		if h, ok := err.(interface{ Health() Health }); ok && !m.has(markHealth) {
+			m.found, m.health = m.found|markHealth, h.Health()
+		}
 		var found mark
 		var next error
 		switch e := err.(type) {
@@ -70,6 +81,12 @@ func (m *marks) walk(err error, ignore mark, depth int) {
 			found, next = markStop, e.error
 		case *progressError:
 			found, next = markProgress|markTransient, e.error
+		case *hintError:
+			found, next = markAfter, e.error
+		case *url.Error:
+			if next = e.Err; neterr.WriteRedirectFailed(e) {
+				found = markPermanent
+			}
 		case *transientError:
 			m.walkTransient(e.error, ignore, depth)
 			return
@@ -91,6 +108,8 @@ func (m *marks) walk(err error, ignore mark, depth int) {
 			if strings.Contains(err.Error(), phrase.NotRepeatable) {
 				found = markPermanent
 			}
+		default:
+			found = sentinelMark(err)
 		}
 		m.found |= found &^ ignore
 		if list, ok := err.(interface{ As(any) bool }); ok {
@@ -100,11 +119,24 @@ func (m *marks) walk(err error, ignore mark, depth int) {
 	}
 }
 
+func sentinelMark(err error) mark {
+	switch err { //nolint:errorlint // walk unwraps
+	case ErrNotDone:
+		return markNotDone
+	case context.Canceled:
+		return markCanceled
+	}
+	return 0
+}
+
 // walkTransient adds the marks beneath a Transient.
 func (m *marks) walkTransient(err error, ignore mark, depth int) {
 	var beneath marks
 	if beneath.walk(err, ignore, depth+1); beneath.has(markPermanent) {
 		beneath.found &^= markProgress // it was for the inner call, which the Permanent ended
+	}
+	if !m.has(markHealth) {
+		m.health = beneath.health
 	}
 	m.found |= beneath.found&^liftedByTransient | markTransient
 	m.hint = max(m.hint, beneath.hint)

@@ -109,7 +109,11 @@ func (l *Loop) yieldAttempts(yield func(int, context.Context) bool) {
 func (l *Loop) Report(err error) {
 	switch {
 	case l.phase == running:
+	case l.phase == fresh && l.call.lacksPacer(l.settings()):
+		l.phase, l.err = over, errors.Join(errNoPacer, err)
+		return
 	case (l.phase == fresh || l.phase == waiting) && !l.driven:
+		l.call.unpaced = true
 		l.call.countAttempt()
 	default:
 		l.misreport(err)
@@ -171,7 +175,10 @@ func (l *Loop) judge() {
 func (l *Loop) Next() (attempt int, ok bool) {
 	switch l.phase {
 	case fresh:
-		if l.call.resumed {
+		if l.call.lacksPacer(l.settings()) {
+			l.phase, l.err = over, errNoPacer
+		} else if l.call.resumed {
+			l.call.unpaced = true
 			l.pickUp()
 		}
 	case running:
@@ -187,7 +194,7 @@ func (l *Loop) Next() (attempt int, ok bool) {
 	if l.phase != fresh && l.phase != waiting {
 		return 0, false
 	}
-	if stop := l.call.next(l.ctx, l.pause); stop != nil {
+	if stop := l.call.next(l.ctx, l.settings(), l.pause); stop != nil {
 		l.end(stop)
 		return 0, false
 	}

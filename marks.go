@@ -81,6 +81,7 @@ func (h *hintError) RetryAfter() time.Duration { return h.hint }
 // spendMarks returns the error of a call that ends on err without giving up. It
 // is err itself, less the marks that were meant for this call alone.
 func spendMarks(err error) error {
+	err = withoutHealth(err)
 	if stop, ok := err.(*stopError); ok { //nolint:errorlint // only an outermost mark can be taken off
 		return spendMarks(stop.error)
 	}

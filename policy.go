@@ -77,7 +77,7 @@ func (p *Policy) Sleep(ctx context.Context, attempt int) error {
 	c := call{attempts: attempt, retries: attempt - 1}
 	wait, stop := c.decide(ctx, &s, nil, nil)
 	if stop == nil {
-		stop = c.next(ctx, wait)
+		stop = c.next(ctx, &s, wait)
 	}
 	return c.finish(ctx, &s, nil, stop)
 }

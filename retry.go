@@ -23,8 +23,11 @@ func do(ctx context.Context, fn func(context.Context) error, opts []Option, poll
 	if fn == nil || ctx == nil {
 		return invalidCall(ctx)
 	}
-	if !eager(opts) && ctx.Err() == nil {
+	if named := namedBy(opts); !named.has(keyEager) && ctx.Err() == nil {
 		if failure = fn(ctx); failure == nil {
+			if named.has(keyPacer | keyAdapter) {
+				reportSuccess(opts)
+			}
 			return nil
 		}
 	}
@@ -47,7 +50,9 @@ func resolveAndRun(ctx context.Context, fn func(context.Context) error, opts []O
 // has yet to be made.
 func run(ctx context.Context, fn func(context.Context) error, s *settings, opts []Option, polling bool, failure error) error {
 	c := call{retryExhausted: polling}
-	c.begin(s)
+	if c.begin(s); c.lacksPacer(s) {
+		return errNoPacer
+	}
 	if failure != nil {
 		c.countAttempt()
 	}
@@ -59,7 +64,7 @@ func run(ctx context.Context, fn func(context.Context) error, s *settings, opts 
 				break
 			}
 		}
-		if stop = c.next(ctx, wait); stop != nil {
+		if stop = c.next(ctx, s, wait); stop != nil {
 			break
 		}
 		if failure = withTimeout(ctx, s.attemptTimeout, fn); failure == nil {

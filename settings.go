@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/retry/retry/internal/delay"
+	"github.com/retry/retry/internal/pace"
 	"github.com/retry/retry/internal/window"
 )
 
-// An Option configures a call or a [Policy]. A *Policy and a *[Budget] are
-// options too, and a nil Option sets nothing.
+// An Option configures a call or a [Policy]. A *Policy, a *[Budget] and a
+// *[Pacer] are options too, and a nil Option sets nothing.
 //
 // Later options win, except that every [If] and [MaxRetriesIf] applies and
 // every hook runs, in order. An option with a senseless value makes the call
@@ -22,10 +23,11 @@ type Option interface {
 //
 // Options written at a call stay on its stack only while nothing that a field
 // points to can reach the heap, and the compiler does not tell fields apart.
-// That is why the name and the budget are held as functions.
+// That is why the name, the budget and the pacer are held as functions.
 type settings struct {
 	named          key // which fields an option has set; the rest are defaults
 	forever        bool
+	pace           paceMode
 	retries        int
 	maxElapsed     time.Duration
 	attemptTimeout time.Duration
@@ -36,6 +38,7 @@ type settings struct {
 	backoff        func(attempt int) time.Duration
 	name           func() string
 	budget         func() *window.Window
+	pacer          func() (*pace.Group, pace.Key)
 	log            func(ctx context.Context, e Event, gaveUp bool)
 	invalid        func() error // says what is wrong with a senseless option
 
@@ -67,6 +70,9 @@ const (
 	keySeed
 	keyName
 	keyBudget
+	keyPacer
+	keyAdapter // an adapter's default pacer
+	keyPace
 	keyLogger
 	keyIf
 	keyRetriesIf
@@ -115,6 +121,8 @@ func settingsOf(o Option) *settings {
 		return o.settings()
 	case *Budget:
 		return o.settings()
+	case *Pacer:
+		return o.settings()
 	case nil:
 		return &defaults
 	default:
@@ -122,15 +130,15 @@ func settingsOf(o Option) *settings {
 	}
 }
 
-// eager reports whether opts must be resolved before the first attempt. For
-// most calls they need not be, and one that succeeds never reads them again.
-func eager(opts []Option) bool {
+// namedBy returns all that opts name. An invalid option names keyCheckEarly.
+func namedBy(opts []Option) (named key) {
 	for _, o := range opts {
-		if s := settingsOf(o); s.named.has(keyEager) || s.invalid != nil {
-			return true
+		s := settingsOf(o)
+		if named |= s.named; s.invalid != nil {
+			return keyCheckEarly
 		}
 	}
-	return false
+	return named
 }
 
 // alreadyResolved returns the settings of no options or of a lone policy, and
@@ -190,6 +198,12 @@ func resolve(opts []Option) (s settings, err error) {
 		}
 		if o.named.has(keyBudget) {
 			s.budget = o.budget
+		}
+		if o.named.has(keyPacer) || o.named.has(keyAdapter) && !s.named.has(keyPacer) {
+			s.pacer = o.pacer
+		}
+		if o.named.has(keyPace) {
+			s.pace = o.pace
 		}
 		if o.named.has(keyLogger) {
 			s.log = o.log

@@ -22,6 +22,7 @@ const maxText = 4 << 10
 //	retries          a number, or forever; also written max-retries
 //	backoff          exponential, linear or fixed
 //	jitter           none, full, decorrelated, a fraction (0.5, 50%), or a duration to add
+//	pace             retries, all or none
 //	factor           a number
 //	name             a word, or a string in quotes
 //	delay, max-delay, max-elapsed, attempt-timeout, max-retry-after
@@ -46,7 +47,7 @@ func ParsePolicy(text string) (*Policy, error) {
 
 // String returns the settings that the policy names and that have a key, as
 // text that [ParsePolicy] reads back. Conditions, hooks, [Logger], [Seed],
-// [Backoff] and a [Budget] have none.
+// [Backoff], a [Budget] and a [Pacer] have none.
 func (p *Policy) String() string {
 	s := p.settings()
 	named := s.named
@@ -210,10 +211,12 @@ var textKeys = [...]textKey{
 		func(s *settings) string { return s.attemptTimeout.String() }},
 	{"max-retry-after", acceptsDuration + ", not negative", keyMaxRetryAfter, durationFor(MaxRetryAfter),
 		func(s *settings) string { return s.maxRetryAfter.String() }},
+	{"pace", "retries, all or none", keyPace, parsePace, func(s *settings) string { return paceNames[s.pace] }},
 }
 
 var (
 	growthNames = []string{delay.Exponential: "exponential", delay.Linear: "linear", delay.Fixed: "fixed"}
+	paceNames   = []string{paceRetries: "retries", paceNone: "none", paceAll: "all"}
 	spreadNames = []string{delay.None: "none", delay.Full: "full", delay.Decorrelated: "decorrelated"}
 )
 
@@ -239,6 +242,10 @@ func parseGrowth(value string) Option {
 		return &settings{named: keyGrowth, schedule: delay.Schedule{Growth: delay.Growth(i)}}
 	}
 	return nil
+}
+
+func parsePace(value string) Option {
+	return map[string]Option{"retries": &settings{named: keyPace}, "none": NoPacing(), "all": PaceAll()}[value]
 }
 
 func delayOption(d time.Duration) Option {

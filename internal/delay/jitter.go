@@ -48,7 +48,7 @@ func (j *Jitter) Apply(s *Schedule, d, previous time.Duration, random uint64) ti
 		if previous == 0 {
 			previous = d
 		}
-		ceiling := min(s.Max, times(max(previous, s.Base), 3))
+		ceiling := min(s.Max, Times(max(previous, s.Base), 3))
 		return s.Base + upTo(ceiling-s.Base, random)
 	default:
 		return upTo(d, random)

@@ -38,7 +38,7 @@ func (s *Schedule) After(n int) time.Duration {
 	case Exponential:
 		return s.exponential(n - 1)
 	case Linear:
-		return min(s.Max, times(s.Base, n))
+		return min(s.Max, Times(s.Base, n))
 	default:
 		return s.Base
 	}
@@ -69,8 +69,8 @@ func Add(a, b time.Duration) time.Duration {
 	return a + b
 }
 
-// times returns d·n, for a positive n.
-func times(d time.Duration, n int) time.Duration {
+// Times returns d·n, for a positive n.
+func Times(d time.Duration, n int) time.Duration {
 	if d > Longest/time.Duration(n) {
 		return Longest
 	}

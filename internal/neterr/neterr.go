@@ -29,6 +29,6 @@ func Transient(err error) bool {
 	case interface{ Unwrap() []error }:
 		return slices.ContainsFunc(e.Unwrap(), Transient)
 	default:
-		return err == io.EOF || err == io.ErrUnexpectedEOF
+		return err == io.EOF || err == io.ErrUnexpectedEOF || err != nil && LostByHTTP(err)
 	}
 }

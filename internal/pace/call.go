@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// A Call is one call's part in pacing. It belongs to one goroutine, and needs a
-// Group. It allocates nothing until it waits.
+// A Call is one call's part in pacing. It belongs to one goroutine, and allocates
+// nothing until it waits. With no Group, only Report and Wait must not be called.
 type Call struct {
 	Group *Group
 	Key   Key
@@ -110,10 +110,14 @@ func (c *Call) Report(o Outcome) {
 
 // Succeed reports a success and ends the call.
 func (c *Call) Succeed() {
-	if !c.Group.Idle() {
-		c.Report(Outcome{Healthy: true})
-		c.End()
+	if c.Group != nil && !c.Group.Idle() {
+		c.succeed()
 	}
+}
+
+func (c *Call) succeed() {
+	c.Report(Outcome{Healthy: true})
+	c.End()
 }
 
 // End says that the call makes no more attempts.
@@ -134,6 +138,9 @@ func (c *Call) Restart() {
 // Holding reports whether the dependency's retries are being held, and whether
 // its attempts queue for a limit.
 func (c *Call) Holding() (retries, all bool) {
+	if c.Group == nil {
+		return false, false
+	}
 	d := c.lock(false)
 	if d == nil {
 		return false, false

@@ -7,6 +7,7 @@
 package pace
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,14 @@ import (
 type Key struct {
 	Scheme, Host string
 	Conn         any
+}
+
+var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
+
+// plain returns the one spelling of a key.
+func (k Key) plain() Key {
+	k.Host = strings.TrimSuffix(strings.ToLower(k.Host), defaultPorts[k.Scheme])
+	return k
 }
 
 // A Group holds the dependencies that are being retried. The zero value is
@@ -37,7 +46,7 @@ func (g *Group) find(key Key) *dependency {
 	if g.Idle() {
 		return nil
 	}
-	found, _ := g.dependencies.Load(key)
+	found, _ := g.dependencies.Load(key.plain())
 	d, _ := found.(*dependency)
 	return d
 }
@@ -48,6 +57,7 @@ func (g *Group) add(key Key) *dependency {
 		g.sweptSize.Store(size)
 		g.sweep()
 	}
+	key = key.plain()
 	found, loaded := g.dependencies.LoadOrStore(key, &dependency{group: g, key: key})
 	if !loaded {
 		g.size.Add(1)
@@ -72,6 +82,9 @@ func (g *Group) sweep() {
 
 // A moment is a reading of the clock.
 type moment = time.Duration
+
+// century stands for any longer time, so that sums of moments stay in range.
+const century = 100 * 365 * 24 * time.Hour
 
 var epoch = time.Now()
 

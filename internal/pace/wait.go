@@ -19,58 +19,9 @@ type Turn struct {
 	Queue time.Duration
 }
 
-// A Forecast is how a call would go on with no pacer if every attempt failed,
-// from the start of the next one.
-type Forecast struct {
-	Left     time.Duration // until it gives up; negative if it is too short to hold
-	Deadline bool          // a deadline ends its attempts, so a late start can lose a slow one
-}
-
-// A Forecaster is given the call's age and the time that a failure takes.
-type Forecaster func(age, attempt time.Duration) Forecast
-
-// A life is the time for which a call may be held.
-type life struct {
-	known    bool
-	exempt   bool
-	deadline bool
-	end      moment
-	span     time.Duration // from the call's first wait to end
-	attempt  time.Duration // what a failure takes
-	late     time.Duration // a failure this near to end is evidence
-}
-
-// little is the time left under which a retry does not queue behind a backlog.
-const little = 5 * time.Second
-
-func newLife(f Forecast, now moment, age, attempt time.Duration) life {
-	l := life{known: true, exempt: f.Left < 0, deadline: f.Deadline, attempt: attempt}
-	l.end, l.span = delay.Add(now, max(0, f.Left)), delay.Add(age, max(0, f.Left))
-	// A call is lost if the dependency returns within late of its end.
-	l.late = min(max(l.span/32, 15*time.Millisecond), 100*time.Millisecond) + attempt/16
-	return l
-}
-
-// hurry returns when m leaves a backlog whatever its place, so that it still has
-// time to succeed.
-func (m *member) hurry(now moment) moment {
-	l := &m.life
-	if l.end == never {
-		return never
-	}
-	left := delay.Add(l.end, max(0, -now)) - max(0, now) // end − now, which can overflow
-	if l.deadline {
-		return max(l.end-max(l.span/4, little+time.Second), now+min(left/10, m.wait))
-	}
-	return max(l.end-l.span/4, now+left/2)
-}
-
 // Wait waits for the call's turn, or until ctx ends. It returns false if the
 // retry is dropped.
 func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) bool {
-	if !t.Retry && c.Group.Idle() {
-		return true
-	}
 	d := c.lock(t.Retry)
 	if d == nil {
 		return true
@@ -88,7 +39,7 @@ func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) bool {
 	defer func() { d.waiting-- }()
 
 	w.failedAt, w.wait, w.successes = d.now, t.Wait, d.outage.successes
-	queueEnd := delay.Add(delay.Add(d.now, t.Wait), t.Queue)
+	queueEnd := d.now + min(delay.Add(t.Wait, t.Queue), century)
 	if t.Retry && !w.awaitRetry(t, forecast) {
 		return false
 	}
@@ -116,8 +67,8 @@ type waiter struct {
 // the retry is dropped.
 func (w waiter) awaitRetry(t Turn, forecast Forecaster) bool {
 	d, o := w.d, &w.d.outage
-	ready := delay.Add(d.now, t.Wait)
-	if t.Drop && w.life.known && !w.life.exempt && w.life.end <= ready { // an earlier hold took the time
+	ready := d.now + min(t.Wait, century)
+	if t.Drop && w.life.known && !w.life.short && w.life.end <= ready { // an earlier hold took the time
 		if w.sleep(w.life.end); o.futile(w.member, d.now) {
 			return false
 		}
@@ -132,7 +83,7 @@ func (w waiter) awaitRetry(t Turn, forecast Forecaster) bool {
 		w.unlocked(func() { f = forecast(age, attempt) })
 		w.life = newLife(f, asked, age, attempt)
 	}
-	if w.life.exempt || !o.holding() || w.life.end <= d.now || !o.down && w.life.end < d.now+little {
+	if w.life.short || !o.holding() || w.life.end <= d.now || !o.down && w.life.end < d.now+little {
 		return true
 	}
 	return w.hold() || !t.Drop
@@ -145,10 +96,7 @@ func (w waiter) hold() bool {
 	o.push(w.member, d.now)
 	defer w.leave()
 
-	lastStart := w.life.end
-	if lastStart != never {
-		lastStart -= w.life.attempt + w.life.late/4
-	}
+	lastStart := w.life.end - w.life.attempt - w.life.late/4
 	if !o.down {
 		lastStart = min(lastStart, w.hurry(d.now))
 	}

@@ -1,0 +1,114 @@
+package pace
+
+import (
+	"time"
+
+	"github.com/retry/retry/internal/delay"
+)
+
+// Limits are what a call has left when one of its retries is due.
+type Limits struct {
+	Age     time.Duration // since its first failure
+	Attempt time.Duration // what a failure takes
+
+	Retries           int           // after this one; negative for no count
+	Elapsed, Deadline time.Duration // the time until each, or delay.Longest
+}
+
+// A Limit is what ends a call.
+type Limit uint8
+
+// The kinds of limit.
+const (
+	Count Limit = iota
+	Elapsed
+	Deadline
+)
+
+// A Forecast is how a call would go on with no pacer, if every attempt failed.
+type Forecast struct {
+	Limit Limit
+
+	left  time.Duration
+	short bool // the whole schedule is too short to hold
+	tight bool // a deadline follows soon after, so a late start can lose a slow success
+}
+
+// A Forecaster is given the call's age and the time that a failure takes.
+type Forecaster func(age, attempt time.Duration) Forecast
+
+// Forecast returns the call's forecast. wait gives the ith wait from now, from 1.
+func (l Limits) Forecast(wait func(i int) (jittered, unjittered time.Duration)) Forecast {
+	f := Forecast{Limit: Elapsed, left: l.Elapsed}
+	whole := min(l.Elapsed, l.Deadline)
+	// The room to leave before a deadline is that of a last attempt. A count has no
+	// such attempt, and needs only the time to return.
+	room := l.Age/20 + l.Deadline/20
+	if l.Retries >= 0 {
+		jittered, unjittered := l.schedule(wait)
+		if whole, room = min(whole, unjittered), room/2; jittered < f.left {
+			f.Limit, f.left = Count, jittered
+		}
+	}
+	if l.Deadline != delay.Longest {
+		if left := max(0, l.Deadline-max(room, l.Attempt)); left < f.left {
+			f.Limit, f.left = Deadline, left
+		}
+		f.tight = l.Deadline-f.left < little || f.Limit == Deadline
+	}
+	f.short = delay.Add(l.Age, whole) < time.Second
+	return f
+}
+
+// schedule returns the time that the count's attempts and waits would take.
+func (l Limits) schedule(wait func(i int) (jittered, unjittered time.Duration)) (jittered, unjittered time.Duration) {
+	// A long count is not walked to its end: the rest are taken to be like the last.
+	const walked, last = 128, 32
+	var tail time.Duration
+	jittered, unjittered = l.Attempt, l.Attempt
+	for i := 1; i <= min(l.Retries, walked); i++ {
+		j, u := wait(i)
+		j, u = delay.Add(j, l.Attempt), delay.Add(max(j, u), l.Attempt)
+		jittered, unjittered = delay.Add(jittered, j), delay.Add(unjittered, u)
+		if i > walked-last {
+			tail += j / last
+		}
+	}
+	if l.Retries > walked {
+		rest := delay.Times(tail, l.Retries-walked)
+		return delay.Add(jittered, rest), delay.Add(unjittered, rest)
+	}
+	return jittered, unjittered
+}
+
+// A life is the time for which a call may be held.
+type life struct {
+	Forecast
+	known   bool
+	end     moment
+	span    time.Duration // from the call's first failure to end
+	attempt time.Duration // what a failure takes
+	late    time.Duration // a failure this near to end is evidence
+}
+
+// little is the time left under which a retry does not queue behind a backlog.
+const little = 5 * time.Second
+
+func newLife(f Forecast, now moment, age, attempt time.Duration) life {
+	left := min(f.left, century)
+	l := life{Forecast: f, known: true, end: now + left, span: age + left, attempt: attempt}
+	// A call is lost if the dependency returns within late of its end.
+	l.late = min(max(l.span/32, 15*time.Millisecond), 100*time.Millisecond) + attempt/16
+	return l
+}
+
+// hurry returns when m leaves a backlog whatever its place, so that it still has
+// time to succeed.
+func (m *member) hurry(now moment) moment {
+	l := &m.life
+	left := l.end - now
+	if l.tight {
+		return max(l.end-max(l.span/4, little+time.Second), now+min(left/10, m.wait))
+	}
+	return max(l.end-l.span/4, now+left/2)
+}
