@@ -157,7 +157,7 @@ func (d *download) readBody(p []byte) (int, error) {
 		d.end(notResumed(d.earlier, errOtherRange), errOtherRange)
 		return 0, d.err
 	}
-	if err == io.EOF && d.next < d.owed.end {
+	if err == io.EOF && d.next < d.owed.end { //nolint:errorlint // as readers return it
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
