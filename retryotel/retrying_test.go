@@ -12,6 +12,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/retryotel"
@@ -134,4 +138,42 @@ func TestACallThatEndedIsNotSubtractedAgain(t *testing.T) {
 	runtime.GC()
 	<-collected
 	assert.Zero(t, m.retrying())
+}
+
+func TestAHeldCallIsRetryingAndItsHoldIsRecorded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const calls = 100
+		m, spans := newMeters(), tracetest.NewInMemoryExporter()
+		tracer := sdktrace.NewTracerProvider(sdktrace.WithSyncer(spans)).Tracer("test")
+		holds := make(chan time.Duration, calls)
+		policy := retry.MustPolicy(retry.NewPacer(), retry.MaxElapsed(time.Hour), retryotel.Instrument(m),
+			retry.OnDone(func(_ context.Context, e retry.Event) { holds <- e.Held }))
+		require.NoError(t, policy.Do(t.Context(), failing()))
+		require.Zero(t, <-holds)
+
+		var running sync.WaitGroup
+		for range calls {
+			running.Go(func() {
+				ctx, span := tracer.Start(t.Context(), "call")
+				defer span.End()
+				assert.ErrorIs(t, policy.Do(ctx, func(context.Context) error { return io.EOF }), retry.ErrMaxElapsed)
+			})
+		}
+		time.Sleep(30 * time.Minute)
+		assert.EqualValues(t, calls, m.retrying())
+		running.Wait()
+		assert.Zero(t, m.retrying())
+
+		var inHooks, inSpans float64
+		for _, span := range spans.GetSpans() {
+			gaveUp := attribute.NewSet(span.Events[len(span.Events)-1].Attributes...)
+			held, _ := gaveUp.Value("retry.held")
+			inHooks, inSpans = inHooks+(<-holds).Seconds(), inSpans+held.AsFloat64()
+		}
+		points := m.read("retry.held").Data.(metricdata.Histogram[float64]).DataPoints
+		require.Len(t, points, 1)
+		assert.EqualValues(t, calls, points[0].Count, "the call that was not held is left out")
+		assert.InEpsilon(t, inHooks, points[0].Sum, 1e-9)
+		assert.InEpsilon(t, inHooks, inSpans, 1e-9)
+	})
 }

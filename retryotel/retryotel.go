@@ -21,7 +21,6 @@ import (
 	"errors"
 	"runtime/debug"
 	"sync"
-	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -101,8 +100,8 @@ func (r *recorder) onRetry(ctx context.Context, e retry.Event) {
 func (r *recorder) onDone(ctx context.Context, e retry.Event) {
 	op, outcome := r.names.lookup(e.Name), outcomeOf(ctx, e)
 	r.calls.Add(ctx, 1, op.byOutcome[outcome]...)
-	if held(e) > 0 {
-		r.holds.Record(ctx, held(e).Seconds(), op.record...)
+	if e.Held > 0 {
+		r.holds.Record(ctx, e.Held.Seconds(), op.record...)
 	}
 	if outcome < firstReason {
 		return
@@ -119,10 +118,8 @@ func (r *recorder) onDone(ctx context.Context, e retry.Event) {
 // addEvent adds a span event with attrs, and the attributes that all events have.
 func addEvent(span trace.Span, name string, e retry.Event, attrs ...attribute.KeyValue) {
 	attrs = append(attrs, attemptKey.Int(e.Attempt))
-	if held(e) > 0 {
-		attrs = append(attrs, heldKey.Float64(held(e).Seconds()))
+	if e.Held > 0 {
+		attrs = append(attrs, heldKey.Float64(e.Held.Seconds()))
 	}
 	span.AddEvent(name, trace.WithAttributes(attrs...))
 }
-
-func held(retry.Event) time.Duration { return 0 }

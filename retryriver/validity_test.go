@@ -103,3 +103,14 @@ func TestACrashOfAnOldJobsFirstRunDoesNotEndIt(t *testing.T) {
 	err := must(retryriver.NewWorker(returning(nil))).Work(t.Context(), &job{JobRow: row})
 	require.True(t, retry.IsType[*river.JobSnoozeError](err), err)
 }
+
+func TestAPolicyThatPacesIsRefusedOrRunsItsJobs(t *testing.T) {
+	_, err := retryriver.NewWorker(charge, retry.PaceAll())
+	require.ErrorIs(t, err, retry.ErrInvalid, "or each job would be cancelled untried")
+	withRig(t, func(r *rig) {
+		policy := retry.MustPolicy(retry.NewPacer(), retry.PaceAll())
+		r.fail(errBoom, policy)
+		r.fail(nil, policy)
+		require.Equal(r, rivertype.JobStateCompleted, r.row.State)
+	})
+}

@@ -53,6 +53,12 @@ func NewWorker[T river.JobArgs](fn func(context.Context, *river.Job[T]) error, o
 	if err != nil {
 		return nil, err
 	}
+	// Only a call finds PaceAll with no pacer, and there it would cancel every job.
+	// This one runs no hook and uses no budget.
+	probe := retry.Resume(context.Background(), retry.State{Attempts: 1}, policy, retry.MaxElapsed(0))
+	if _, ok := probe.Next(); !ok {
+		return nil, probe.Err()
+	}
 	w := &Worker[T]{fn: fn, policy: policy, usesDefaultValidity: !policy.NamesLimit()}
 	if w.usesDefaultValidity {
 		w.policy = retry.MustPolicy(policy, retry.MaxElapsed(defaultValidity))

@@ -117,7 +117,7 @@ func outage(t *testing.T) (scrapes []map[string]string) {
 	synctest.Test(t, func(t *testing.T) {
 		telemetry, scrape := start(t)
 		policy := retry.MustPolicy(retry.MaxElapsed(time.Minute), retry.Seed(1), telemetry)
-		ledger, search := retry.MustPolicy(policy, retry.Name("ledger") /*PACER*/), retry.MustPolicy(policy, retry.Name("search"))
+		ledger, search := retry.MustPolicy(policy, retry.Name("ledger"), retry.NewPacer()), retry.MustPolicy(policy, retry.Name("search"))
 		began := time.Now()
 		var calls sync.WaitGroup
 		for range 30 {
@@ -143,7 +143,7 @@ func outage(t *testing.T) (scrapes []map[string]string) {
 func TestTheExporterGivesTheNamesInTheDocs(t *testing.T) {
 	scrapes := outage(t)
 	last := scrapes[len(scrapes)-1]
-	names := map[string]bool{"retry_held_seconds": true} // until there is a pacer
+	names := map[string]bool{}
 	for series := range last {
 		names[regexp.MustCompile(`(_bucket|_sum|_count)?\{.*`).ReplaceAllString(series, "")] = true
 	}
