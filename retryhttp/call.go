@@ -29,9 +29,10 @@ type call struct {
 // An outcome is the result of an attempt. A response that Check rejected has both
 // resp and err.
 type outcome struct {
-	resp *http.Response
-	err  error
-	last bool // this call must stop, though an outer call may start again
+	resp   *http.Response
+	err    error
+	health retry.Health // what err shows of the server
+	last   bool         // this call must stop, though an outer call may start again
 }
 
 var errNoResponse = errors.New("retryhttp: Base returned neither a response nor an error")
@@ -60,13 +61,11 @@ func (c *call) runAfter(loop *retry.Loop, o outcome) (*http.Response, error) {
 			if _, stop := loop.Decide(c.failure(o, loop.State().Last)); stop != nil {
 				return o.resp, stop
 			}
-			if o.resp != nil {
-				discard(c.req.Context(), o.resp)
-			}
+			o.resp = c.keepForDrop(loop, o.resp)
 		}
 		n, ok := loop.Next()
 		if !ok {
-			return nil, loop.Err()
+			return o.resp, loop.Err()
 		}
 		if c.rest != nil {
 			o = c.rest.attempt(c, n, loop.AttemptTimeout())
@@ -75,6 +74,28 @@ func (c *call) runAfter(loop *retry.Loop, o outcome) (*http.Response, error) {
 		}
 	}
 	return o.resp, nil
+}
+
+// keepForDrop frees the connection of a response that a retry is to replace. If
+// the pacer may yet drop that retry, it returns the response, held in memory.
+func (c *call) keepForDrop(loop *retry.Loop, resp *http.Response) *http.Response {
+	if resp == nil {
+		return nil
+	}
+	if buffer(c.req.Context(), resp) && loop.MayDrop() {
+		return resp
+	}
+	_ = resp.Body.Close()
+	loop.MustRetry()
+	return nil
+}
+
+// pacerKey names the request's server.
+func (c *call) pacerKey() retry.PacerKey {
+	if u := c.req.URL; u != nil {
+		return retry.PacerKey{Scheme: u.Scheme, Host: u.Host}
+	}
+	return retry.PacerKey{}
 }
 
 // attempt makes attempt n, and judges what may follow it.

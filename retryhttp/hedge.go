@@ -58,7 +58,8 @@ func (c *call) hedge() (*http.Response, error) {
 	var last *runner
 	defer func() { r.end(c, last) }()
 	after := max(c.t.HedgeAfter, r.latency.P95()+1) // an attempt that takes just as long is not slow
-	last, release, err := retry.HedgeOpen(c.req.Context(), after, r.attempt, (*runner).discard, c.options(new([2]retry.Option))...)
+	last, release, err := retry.HedgeOpen(c.req.Context(), after, r.attempt, (*runner).discard,
+		c.t.Policy, c.scope.policy, c.t.pacers.For(c.pacerKey()))
 	release()
 	if last == nil || last.resp == nil || err != nil && !r.claim(last) {
 		return nil, err
@@ -91,7 +92,7 @@ func (r *race) attempt(context.Context) (*runner, error) {
 		return a, nil
 	}
 	a.final = o.last || retry.IsPermanent(o.err)
-	a.inMemory = a.resp != nil && !a.final && buffer(a.ctx, a.resp)
+	a.inMemory = a.resp != nil && !a.final && buffer(a.req.Context(), a.resp)
 	return a, a.failure(o, r.fail(a, o.err))
 }
 

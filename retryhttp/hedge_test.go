@@ -185,6 +185,17 @@ func TestAHedgedCallClosesEveryResponseButTheOneItReturns(t *testing.T) {
 	}
 }
 
+func TestHedgingLeavesThePolicyItsRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		base := always(ms, 503)
+		send(&retryhttp.Transport{Base: base, HedgeAfter: time.Second}, request(t, "GET", fakeURL, nil)).requireIs(t, 503, "reply 6")
+
+		base = always(time.Hour, 200)
+		send(&retryhttp.Transport{Base: base, HedgeAfter: time.Second, Policy: quick(retry.MaxRetries(10))}, request(t, "GET", fakeURL, nil))
+		require.EqualValues(t, 3, base.requests.Load())
+	})
+}
+
 func TestAHedgedCallThatGivesUpReturnsALongResponseWhole(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		page := noise(1, 300<<10)

@@ -14,7 +14,7 @@ func (c *call) judgeResponse(resp *http.Response, n int, timeout time.Duration) 
 	code := resp.StatusCode
 	if c.rest != nil && code/100 == 2 {
 		// Not for Check, which expects a 200 and the start of a body.
-		return outcome{resp: resp, err: c.rest.accept(resp), last: true}
+		return outcome{resp: resp, err: c.rest.accept(resp), health: retry.Healthy, last: true}
 	}
 	keyed := c.hasKey || c.key != ""
 	reachedBefore := c.reached || keyed && (c.watch.replayed() || c.race.hasOverlapped())
@@ -22,7 +22,8 @@ func (c *call) judgeResponse(resp *http.Response, n int, timeout time.Duration) 
 	if c.conditional && reachedBefore && (code == http.StatusPreconditionFailed || code == http.StatusConflict && !keyed) {
 		discard(c.req.Context(), resp)
 		c.reached = true
-		return outcome{last: true, err: fmt.Errorf("%w: the retry of a conditional write got %w", ErrOutcomeUnknown, &StatusError{Code: code})}
+		err := fmt.Errorf("%w: the retry of a conditional write got %w", ErrOutcomeUnknown, &StatusError{Code: code})
+		return outcome{err: err, health: retry.Healthy, last: true}
 	}
 
 	o := outcome{resp: resp, err: c.t.check(resp, timeout, c.resent)}
@@ -33,7 +34,11 @@ func (c *call) judgeResponse(resp *http.Response, n int, timeout time.Duration) 
 		o.last = !c.repeatable && !refused || retryIsNoUse(o.err)
 	case c.rest != nil:
 		o.err, o.last = notPartial(resp), true
+	default:
+		return o
 	}
+	_, hasWait := hintOf(resp.Header)
+	o.health = healthOf(code, hasWait)
 	return o
 }
 
@@ -41,16 +46,20 @@ func (c *call) judgeResponse(resp *http.Response, n int, timeout time.Duration) 
 func (c *call) judgeError(err error) outcome {
 	harmless, err := c.watch.explain(err)
 	c.reached = c.reached || !harmless
+	permanent := !c.repeatable && !harmless
+	o := outcome{err: err}
 	switch {
-	case !c.repeatable && !harmless:
-		return outcome{err: retry.Permanent(err)}
 	case notTLS(err), errors.Is(err, errReplay), c.req.Context().Err() == nil && canceled(c.req):
-		return outcome{err: err, last: true}
+		o.last = true
 	case cannotHeal(err):
-		return outcome{err: retry.Permanent(err)}
+		permanent = true
 	default:
-		return outcome{err: err}
+		o.health = retry.Failing
 	}
+	if permanent {
+		o.err = retry.Permanent(err)
+	}
+	return o
 }
 
 // failure returns the error of a failed attempt for the policy to judge. earlier
@@ -58,11 +67,11 @@ func (c *call) judgeError(err error) outcome {
 func (c *call) failure(o outcome, earlier error) error {
 	err := o.err
 	if !o.last && !retry.IsPermanent(err) && c.body.rewind(o.resp != nil) {
-		return err
+		return retry.WithHealth(err, o.health)
 	}
 	// The core returns this error as it is, and these say nothing of what went wrong first.
 	if earlier != nil && (canceled(c.req) || errors.Is(err, errReplay) || errors.Is(err, ErrOutcomeUnknown)) {
 		err = fmt.Errorf("%w, after: %w", err, earlier)
 	}
-	return retry.Stop(err)
+	return retry.WithHealth(retry.Stop(err), o.health)
 }

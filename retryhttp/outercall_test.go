@@ -165,6 +165,8 @@ func TestAPostInsideAPlainCallArrivesOnceByEveryRoute(t *testing.T) {
 		"timeout before the headers": {answer: func(_ http.ResponseWriter, r *http.Request, _ int) { stall(r) }, timeout: time.Second},
 		"timeout in the body":        {answer: halfABody, timeout: time.Second},
 		"timeout after a redirect":   {answer: redirect("/stall"), timeout: time.Second},
+		"redirect loop":              {answer: redirect("/again"), want: "redirects"},
+		"bad Location":               {answer: redirect("/%zz"), want: "Location"},
 		"cancelled in the body":      {answer: halfABody, cancel: true, want: "context canceled"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -211,3 +211,35 @@ func TestNetHTTPStillReplaysAPostOfWhichItWroteNothing(t *testing.T) {
 		send(s.transport, request(t, "POST", s.URL, strings.NewReader(body))).requireIs(t, 200, "reply 2")
 	}
 }
+
+func TestALostConnectionIsTransientOverEachProtocol(t *testing.T) {
+	faults := map[string]func(s *server, w http.ResponseWriter){
+		"no answer": func(*server, http.ResponseWriter) {},
+		"closed":    func(s *server, _ http.ResponseWriter) { go s.CloseClientConnections() },
+		"half a body": func(_ *server, w http.ResponseWriter) {
+			_, _ = io.WriteString(w, "half")
+			flush(w)
+		},
+	}
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		for name, fault := range faults {
+			var s *server
+			s = p.serve(t, func(w http.ResponseWriter, r *http.Request, _ int) {
+				if fault(s, w); name == "closed" {
+					stall(r)
+				}
+				hangUp()
+			})
+			s.transport.Policy = quick(retry.MaxRetries(0))
+			got := s.get(t)
+			err := errors.Join(got.err, got.readErr)
+			require.True(t, retry.IsTransient(err), "%s: %v", name, err)
+		}
+	})
+	s := serveFrames(t, true, func(s h2Stream) {
+		s.goAway(s.id)
+		s.conn.Close()
+	})
+	s.transport.Policy = quick(retry.If(retry.IsTransient))
+	require.ErrorIs(t, s.get(t).err, retry.ErrMaxRetries)
+}

@@ -34,6 +34,22 @@ func (e *StatusError) RetryAfter() time.Duration { return e.hint }
 // ErrorType returns the status, such as "503", for telemetry.
 func (e *StatusError) ErrorType() string { return strconv.Itoa(e.Code) }
 
+// Health returns what the status shows a [retry.Pacer] of the server.
+func (e *StatusError) Health() retry.Health { return healthOf(e.Code, e.hint > 0) }
+
+func healthOf(code int, hasWait bool) retry.Health {
+	switch {
+	case code == http.StatusTooManyRequests, code == http.StatusForbidden && hasWait:
+		return retry.Limited
+	case code == statusOverloaded:
+		return retry.Failing | retry.Limited
+	case code >= http.StatusInternalServerError:
+		return retry.Failing
+	default:
+		return retry.Healthy
+	}
+}
+
 // CheckStatus is the default [Transport.Check]. It returns an error that holds
 // a *[StatusError] for each response that the package's table retries, and for
 // any other 5xx that came through a [Transport].

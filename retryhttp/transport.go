@@ -11,7 +11,10 @@ import (
 
 // A Transport is an [http.RoundTripper] that retries. The zero value applies
 // the default policy to [http.DefaultTransport]. It is safe for concurrent use,
-// as long as its fields do not change.
+// as long as its fields do not change, and must not be copied after its first use.
+//
+// It has a [retry.Pacer] for each scheme, host and port, unless the policy has
+// one or says [retry.NoPacing].
 //
 // A request's body is sent again through its GetBody; from its offset, if it is
 // a regular file, a multipart file, or a section, bytes or strings reader; or
@@ -56,6 +59,7 @@ type Transport struct {
 	// and no limit for any other. Negative is no limit.
 	StallTimeout time.Duration
 
+	pacers    retry.Pacers
 	latencies latency.Table[host]
 	invalid   error // what was wrong with NewClient's options
 }
@@ -87,6 +91,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 
 	loop := retry.NewLoop(ctx, c.options(new([2]retry.Option))...)
+	loop.Pace(&t.pacers, c.pacerKey())
 	timeout := loop.AttemptTimeout()
 	var first outcome
 	if timeout == 0 && c.plain() { // a shortcut for the usual request and its usual response
