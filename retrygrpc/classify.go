@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/retry/retry"
 )
@@ -44,20 +45,45 @@ func (c *call) classify(o outcome) (verdict, error) {
 	}
 	f := failure{o.err, statusOf(o.err)}
 	hint, allowed := pushback(o.trailer[pushbackKey])
-	switch {
-	case !c.idempotent && !o.unsent && (o.partWay || o.succeeded || !refusal(f.status.Code())):
-		return mayHaveRun, permanent(c.ctx, f, o)
-	case !allowed:
-		return pushedBack, permanent(c.ctx, f, o)
-	case !c.idempotent && !o.unsent, o.committed:
-		return final, stop(c.ctx, &f)
-	case o.timedOut:
-	case !c.worthRetrying(f.status.Code()), !o.unsent && c.usesDefaults() && (o.exhausted || gaveUp(o.err)):
-		return final, stop(c.ctx, &f)
-	case o.unsent && c.balancerDropped(f.status.Message()):
-		return dropped, stop(c.ctx, &f)
+	v := pushedBack
+	if allowed {
+		v = c.verdict(o, f.status)
 	}
-	return tryAgain, &retryable{f, max(hint, retryInfo(f.status))}
+
+	var err error
+	switch v {
+	case tryAgain:
+		err = &retryable{f, max(hint, retryInfo(f.status))}
+	case final, dropped:
+		err = stop(c.ctx, f)
+	case pushedBack, mayHaveRun:
+		err = permanent(c.ctx, f, o)
+	}
+	return v, retry.WithHealth(err, c.health(v, f.status.Code(), o))
+}
+
+// verdict applies the rules on what is retried.
+func (c *call) verdict(o outcome, st *status.Status) verdict {
+	if !c.idempotent && !o.unsent {
+		if refusal(st.Code()) && !o.partWay && !o.succeeded {
+			return final
+		}
+		return mayHaveRun
+	}
+	switch {
+	case o.committed:
+		return final
+	case o.timedOut:
+		return tryAgain
+	case !c.worthRetrying(st.Code()):
+		return final
+	case o.unsent && c.balancerDropped(st.Message()):
+		return dropped
+	case !o.unsent && (o.exhausted || gaveUp(o.err)) && c.usesDefaults(): // retries would multiply
+		return final
+	default:
+		return tryAgain
+	}
 }
 
 func (c *call) worthRetrying(code codes.Code) bool {

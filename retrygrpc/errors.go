@@ -69,11 +69,11 @@ func statusOf(err error) (st *status.Status) {
 
 // stop marks f so that it ends this call and no other. Once the context has
 // ended the core stops anyway, and its error then tells of that too.
-func stop(ctx context.Context, f *failure) error {
+func stop(ctx context.Context, f failure) error {
 	if ctx.Err() != nil {
-		return f
+		return &f
 	}
-	return retry.Stop(f)
+	return retry.Stop(&f)
 }
 
 // permanent marks f so that no call retries it. The core returns such an error as

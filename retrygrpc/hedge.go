@@ -75,7 +75,7 @@ func (h *hedgedCall) race(after time.Duration) (answer, error) {
 		defer h.mu.Unlock()
 		h.end()
 	}()
-	return retry.Hedge(h.ctx, after, h.attempt, h.defaults(), h.policy, h.override)
+	return retry.Hedge(h.ctx, after, h.attempt, h.defaults(), h.policy, h.override, pacers.For(h.pacerKey()))
 }
 
 func (h *hedgedCall) attempt(ctx context.Context) (answer, error) {
@@ -133,6 +133,8 @@ func (h *hedgedCall) awaitVeto() (answer, error) {
 	case <-h.ctx.Done():
 		return answer{}, h.ctx.Err()
 	case <-h.over.Done():
-		return h.vetoAnswer, h.veto // no one looks if the call has returned
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return h.vetoAnswer, h.veto // nil only if the call has returned
 	}
 }

@@ -106,6 +106,15 @@ func TestHedgedCallIsFilledFromOneAttempt(t *testing.T) {
 	}
 }
 
+func TestHedgingLeavesTheRetriesAfterFailuresAsTheyAre(t *testing.T) {
+	for attempts, i := range map[int]retrygrpc.Interceptor{6: hedging(), 21: hedging(retry.Forever())} {
+		synctest.Test(t, func(t *testing.T) {
+			s := memoryServer(t, failing(attempts-1, errUnavailable))
+			assert.NoError(t, unary(t.Context(), s.connect(i)))
+		})
+	}
+}
+
 func TestADroppedHedgeSparesTheFirstAttempt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		conn := memoryServer(t, scripted(step{after: time.Second})).connect(hedging(), shedding)

@@ -28,6 +28,7 @@ func (i Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc
 		return nil, err
 	}
 	s.loop = retry.NewLoop(ctx, s.defaults(), s.policy, s.override)
+	s.loop.Pace(&pacers, s.pacerKey())
 	if s.idempotent {
 		s.replay = newReplay(opts)
 	}
@@ -182,6 +183,7 @@ func (s *stream) await(a *streamAttempt) {
 	}
 	s.replay = nil
 	s.answered.Store(a)
+	s.loop.ReportHealthy()
 }
 
 // report tells the loop how the current attempt ended, where nil and io.EOF are

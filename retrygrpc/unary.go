@@ -48,7 +48,7 @@ func (c *call) unary(req, reply any, invoker grpc.UnaryInvoker) error {
 		o.earlier, last = last, err
 		_, err = c.classify(o)
 		return err
-	}, c.defaults(), c.policy, c.override)
+	}, c.defaults(), c.policy, c.override, pacers.For(c.pacerKey()))
 }
 
 // unaryOutcome describes the failure of the attempt that had ctx and p.
