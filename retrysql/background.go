@@ -3,7 +3,7 @@ package retrysql
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -14,7 +14,7 @@ const grace = 100 * time.Millisecond
 // A step is a BEGIN, COMMIT or ROLLBACK that runs on a goroutine of its own, so
 // that a silent network cannot keep the caller past the end of its context.
 type step struct {
-	running  atomic.Bool
+	starting sync.WaitGroup
 	done     chan struct{}
 	err      error
 	panicked any
@@ -24,10 +24,11 @@ var errStepAborted = errors.New("retrysql: the driver did not return")
 
 func start(fn func() error) *step {
 	s := &step{done: make(chan struct{}), err: errStepAborted}
+	s.starting.Add(1)
 	go func() {
 		defer close(s.done)
 		defer func() { s.panicked = recover() }()
-		s.running.Store(true)
+		s.starting.Done()
 		s.err = fn()
 	}()
 	return s
@@ -40,16 +41,17 @@ func (s *step) wait(ctx context.Context) bool {
 		return true
 	case <-ctx.Done():
 	}
-	for {
-		running := s.running.Load() // a busy scheduler must not pass for a silent network
-		select {
-		case <-s.done:
-			return true
-		case <-time.After(grace):
-			if running {
-				return false
-			}
-		}
+	s.starting.Wait() // a busy scheduler must not pass for a silent network
+	select {
+	case <-s.done:
+		return true
+	case <-time.After(grace):
+	}
+	select { // both may have been ready
+	case <-s.done:
+		return true
+	default:
+		return false
 	}
 }
 
