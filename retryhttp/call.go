@@ -90,9 +90,9 @@ func (c *call) keepForDrop(loop *retry.Loop, resp *http.Response) *http.Response
 	return nil
 }
 
-// pacerKey names the request's server.
-func (c *call) pacerKey() retry.PacerKey {
-	if u := c.req.URL; u != nil {
+// pacerKey names req's server.
+func pacerKey(req *http.Request) retry.PacerKey {
+	if u := req.URL; u != nil {
 		return retry.PacerKey{Scheme: u.Scheme, Host: u.Host}
 	}
 	return retry.PacerKey{}

@@ -85,7 +85,7 @@ func (d *download) claim() *resumption {
 		r.ctx, r.cancel = context.WithCancel(d.req.Context())
 		c := d.newCall()
 		r.loop = retry.NewLoop(r.ctx, c.options(new([2]retry.Option))...)
-		r.loop.Pace(&d.t.pacers, c.pacerKey())
+		r.loop.Pace(&d.t.pacers, pacerKey(d.target))
 		r.loop.Next()
 	}
 	r.requestCtx, r.cancelRequest = context.WithCancel(d.req.Context())

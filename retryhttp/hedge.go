@@ -59,7 +59,7 @@ func (c *call) hedge() (*http.Response, error) {
 	defer func() { r.end(c, last) }()
 	after := max(c.t.HedgeAfter, r.latency.P95()+1) // an attempt that takes just as long is not slow
 	last, release, err := retry.HedgeOpen(c.req.Context(), after, r.attempt, (*runner).discard,
-		c.t.Policy, c.scope.policy, c.t.pacers.For(c.pacerKey()))
+		c.t.Policy, c.scope.policy, c.t.pacers.For(pacerKey(c.req)))
 	release()
 	if last == nil || last.resp == nil || err != nil && !r.claim(last) {
 		return nil, err

@@ -20,6 +20,10 @@ type traits struct {
 // classify settles whether the request may be repeated, and makes its key.
 func (c *call) classify() {
 	method := c.req.Method
+	if method == http.MethodGet || method == http.MethodHead {
+		c.repeatable = true
+		return
+	}
 	c.traits = traitsOf(c.req)
 	c.repeatable = c.repeatable || c.scope.idempotent
 	// After a 307 or 308, what an attempt before the redirect did still counts.

@@ -74,53 +74,65 @@ func NewClient(opts ...retry.Option) *http.Client {
 // RoundTrip makes the attempts of one request. When the policy stops on a
 // response it returns that response, unless the request's context has ended.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	c := call{t: t, req: req, scope: scopeOf(ctx)}
-	if hasBody(req) {
-		c.body.begin(req)
-		defer c.body.end()
+	scope := scopeOf(req.Context())
+	if scope == noScope && isPlainGet(req) && req.Response == nil && t.plain() {
+		return t.get(req)
 	}
-	if t.invalid != nil || c.scope.invalid != nil {
-		return nil, errors.Join(t.invalid, c.scope.invalid)
-	}
-	if c.repeatable = req.Method == http.MethodGet || req.Method == http.MethodHead; !c.repeatable {
-		c.classify()
-	}
-	if t.HedgeAfter > 0 && c.hedgeable() {
-		return c.finish(c.hedge())
-	}
-
-	loop := retry.NewLoop(ctx, c.options(new([2]retry.Option))...)
-	loop.Pace(&t.pacers, c.pacerKey())
-	timeout := loop.AttemptTimeout()
-	var first outcome
-	if timeout == 0 && c.plain() { // a shortcut for the usual request and its usual response
-		if _, ok := loop.Next(); !ok {
-			return c.finish(nil, loop.Err())
-		}
-		resp, err := t.base().RoundTrip(req)
-		if err == nil && resp != nil && resp.Body != nil && resp.StatusCode < http.StatusBadRequest {
-			resp.Request = req
-			_, _ = loop.Decide(nil)
-			if hasValidator(resp.Header) {
-				c.resumable(resp, 0)
-			}
-			return resp, nil
-		}
-		first = c.receive(req, resp, err, nil, 1, 0)
-	}
-	resp, err := c.runAfter(loop, first)
-	if err == nil {
-		_, _ = loop.Decide(nil)
-		c.resumable(resp, timeout)
-	}
-	return c.finish(resp, err)
+	c := call{t: t, req: req, scope: scope}
+	return c.roundTrip()
 }
 
-// plain reports whether the first attempt is the caller's request as it is, and
-// a response below 400 goes back as it is.
-func (c *call) plain() bool {
-	return !c.watches(1) && c.req.Response == nil && c.t.Prepare == nil && c.t.Check == nil && c.t.StallTimeout <= 0
+// plain reports whether a GET's first attempt is the caller's request as it is,
+// and a response below 400 goes back as it is.
+func (t *Transport) plain() bool {
+	return t.Prepare == nil && t.Check == nil && t.HedgeAfter <= 0 && t.StallTimeout <= 0 && t.invalid == nil && t.Policy.AttemptTimeout() == 0
+}
+
+// get is a shortcut for the usual request and its usual response. It sets up a
+// call only for any other outcome.
+func (t *Transport) get(req *http.Request) (*http.Response, error) {
+	loop := retry.NewLoop(req.Context(), t.Policy)
+	loop.Pace(&t.pacers, pacerKey(req))
+	if _, ok := loop.Next(); !ok {
+		return nil, showTimeout(loop.Err())
+	}
+	resp, err := t.base().RoundTrip(req)
+	if err == nil && resp != nil && resp.Body != nil && resp.StatusCode < http.StatusBadRequest {
+		resp.Request = req
+		if _, _ = loop.Decide(nil); hasValidator(resp.Header) {
+			(&call{t: t, req: req, scope: noScope}).resumable(resp, 0)
+		}
+		return resp, nil
+	}
+	c := call{t: t, req: req, scope: noScope, traits: traits{repeatable: true}}
+	return c.complete(loop, c.receive(req, resp, err, nil, 1, 0))
+}
+
+func (c *call) roundTrip() (*http.Response, error) {
+	if hasBody(c.req) {
+		c.body.begin(c.req)
+		defer c.body.end()
+	}
+	if c.t.invalid != nil || c.scope.invalid != nil {
+		return nil, errors.Join(c.t.invalid, c.scope.invalid)
+	}
+	c.classify()
+	if c.t.HedgeAfter > 0 && c.hedgeable() {
+		return c.finish(c.hedge())
+	}
+	loop := retry.NewLoop(c.req.Context(), c.options(new([2]retry.Option))...)
+	loop.Pace(&c.t.pacers, pacerKey(c.req))
+	return c.complete(loop, outcome{})
+}
+
+// complete runs a call to its end, from the outcome of its latest attempt.
+func (c *call) complete(loop *retry.Loop, latest outcome) (*http.Response, error) {
+	resp, err := c.runAfter(loop, latest)
+	if err == nil {
+		_, _ = loop.Decide(nil)
+		c.resumable(resp, loop.AttemptTimeout())
+	}
+	return c.finish(resp, err)
 }
 
 // finish returns the result of a call that has ended with err, on resp if that
