@@ -16,8 +16,8 @@ import (
 )
 
 // compareInterceptors runs a benchmark with each library. The middleware retries
-// every method alike, whereas retrygrpc watches an idempotent one's headers and
-// trailers, and any other's connection.
+// every method alike, whereas retrygrpc also watches whether an attempt was sent,
+// its trailer and an idempotent one's headers, and reports to a pacer.
 func compareInterceptors(b *testing.B, run func(*testing.B, grpc.UnaryClientInterceptor)) {
 	for _, method := range []struct {
 		name       string

@@ -17,7 +17,7 @@ import (
 	"github.com/retry/retry/retrygrpc"
 )
 
-func TestSuccessAllocatesLittle(t *testing.T) {
+func TestSuccessAllocatesOnlyInGRPC(t *testing.T) {
 	for name, i := range map[string]retrygrpc.Interceptor{
 		"zero":       {},
 		"unmarked":   unmarked(retry.NewBudget(0.1, 10), retry.OnDone(func(context.Context, retry.Event) {})),
@@ -37,14 +37,14 @@ func TestSuccessAllocatesLittle(t *testing.T) {
 				return least
 			}
 			noop := returning(nil)
-			assert.LessOrEqual(t, allocs(func() error { return i.Unary(ctx, method, nil, nil, nil, noop, opts...) }), 1.0)
+			assert.Zero(t, allocs(func() error { return i.Unary(ctx, method, nil, nil, nil, noop, opts...) }))
 
 			s := upServer(t, echo)
 			bareConn, conn := s.connectBare(), s.connectPlainly(i)
 			bare := allocs(func() error { return unary(ctx, bareConn, opts...) })
 			ours := allocs(func() error { return unary(ctx, conn, opts...) })
 			t.Logf("%v allocations, against %v", ours, bare)
-			assert.LessOrEqual(t, ours-bare, 5.0)
+			assert.LessOrEqual(t, ours-bare, 4.0, "grpc-go copies the trailer, and an idempotent call's header")
 		})
 	}
 }

@@ -11,7 +11,8 @@
 //	order, err := client.GetOrder(ctx, request, retrygrpc.Idempotent())
 //
 // The server's pushback and RetryInfo are hints. A call is committed, and has
-// no further attempt, once response headers arrive.
+// no further attempt, once response headers arrive. Each ClientConn has a
+// [retry.Pacer], which holds retries back while its server is down.
 //
 // The error of a call that gave up has the last attempt's status, and matches
 // [retry.GaveUp] and the reason. If a call that is not idempotent may have taken

@@ -42,8 +42,9 @@ type call struct {
 	override   *retry.Policy // from WithOptions
 }
 
-// configure sets the call's rules from i and the caller's options.
-func (c *call) configure(i *Interceptor) (err error) {
+// init sets up a call, with the rules that i and the caller's options give.
+func (c *call) init(ctx context.Context, i *Interceptor, cc *grpc.ClientConn, method string, opts []grpc.CallOption) (err error) {
+	c.ctx, c.cc, c.method, c.opts = ctx, cc, method, opts
 	c.codes, c.policy = i.Codes, i.Policy
 	for _, o := range c.opts {
 		switch o := o.(type) {

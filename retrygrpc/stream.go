@@ -23,8 +23,8 @@ import (
 // [retry.AttemptTimeout] limits the opening and the wait for the headers, never
 // the rest of the stream. [retry.OnDone] runs when the stream ends.
 func (i Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
-	s := &stream{call: call{ctx: ctx, cc: cc, method: method, opts: opts}, desc: desc, streamer: streamer, mu: newChanMutex()}
-	if err := s.configure(&i); err != nil {
+	s := &stream{desc: desc, streamer: streamer, mu: newChanMutex()}
+	if err := s.init(ctx, &i, cc, method, opts); err != nil {
 		return nil, err
 	}
 	s.loop = retry.NewLoop(ctx, s.defaults(), s.policy, s.override)

@@ -11,8 +11,8 @@ import (
 // Unary is a [grpc.UnaryClientInterceptor]. [retry.AttemptTimeout] is each
 // attempt's deadline, which the server sees too.
 func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	c := call{ctx: ctx, cc: cc, method: method, opts: opts}
-	err := c.configure(&i)
+	var c call
+	err := c.init(ctx, &i, cc, method, opts)
 	if err != nil {
 		return err
 	}
@@ -30,6 +30,10 @@ func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, c
 
 // unary makes the attempts of a call one after another.
 func (c *call) unary(req, reply any, invoker grpc.UnaryInvoker) error {
+	opts := []retry.Option{pacers.For(c.pacerKey()), c.defaults(), c.policy, c.override}
+	if c.policy == nil && c.override == nil {
+		opts = opts[:2] // even a nil one takes time to read
+	}
 	var (
 		n    int
 		last error
@@ -48,7 +52,7 @@ func (c *call) unary(req, reply any, invoker grpc.UnaryInvoker) error {
 		o.earlier, last = last, err
 		_, err = c.classify(o)
 		return err
-	}, c.defaults(), c.policy, c.override, pacers.For(c.pacerKey()))
+	}, opts...)
 }
 
 // unaryOutcome describes the failure of the attempt that had ctx and p.
