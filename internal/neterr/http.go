@@ -35,7 +35,7 @@ func WriteRedirectFailed(err *url.Error) bool {
 	if err.Op == "Get" || err.Op == "Head" || err.Err == nil {
 		return false
 	}
-	if _, wraps := err.Err.(interface{ Unwrap() error }); wraps { //nolint:errorlint // neither error wraps another
+	if _, wraps := err.Err.(interface{ Unwrap() error }); wraps { // neither error wraps another
 		return false
 	}
 	text := err.Err.Error()
