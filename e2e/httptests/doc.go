@@ -1,3 +1,3 @@
-// Package httptests runs retryhttp against nginx and Toxiproxy. It has only
-// tests.
+// Package httptests runs retryhttp against nginx, Toxiproxy and random faults.
+// It has only tests.
 package httptests
