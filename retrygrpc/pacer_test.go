@@ -209,7 +209,7 @@ func TestStreamsAreBackSoonAfterAnOutage(t *testing.T) {
 
 // follow keeps a stream open until ctx ends.
 func follow(ctx context.Context, conn *grpc.ClientConn) {
-	for range retry.Seq(ctx, func(ctx context.Context, _ *string) iter.Seq2[string, error] {
+	messages := retry.Seq(ctx, func(ctx context.Context, _ *string) iter.Seq2[string, error] {
 		return func(yield func(string, error) bool) {
 			stream, err := conn.NewStream(ctx, bidiStream, method)
 			for err == nil {
@@ -220,9 +220,8 @@ func follow(ctx context.Context, conn *grpc.ClientConn) {
 			}
 			yield("", err)
 		}
-	}, retry.Forever()) {
-		continue
-	}
+	}, retry.Forever())
+	messages(func(string, error) bool { return true })
 }
 
 func TestPaceAllUsesTheClientConnsPacer(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 )
 
 // Stream is a [grpc.StreamClientInterceptor]. Any stream is retried while it
-// cannot be opened. That of an idempotent method is also retried until the
+// cannot be opened. An idempotent one is also retried until the
 // response headers arrive, as long as all that was sent is protobuf messages
 // within [grpc.MaxRetryRPCBufferSize], by default 256 KiB. As in grpc-go, calling
 // the stream's Context method ends its retries.
@@ -59,7 +59,7 @@ type stream struct {
 	unopened bool           // an attempt after current failed to open
 	replay   *replay        // nil once the call is committed
 	sent     bool           // the caller has sent a message
-	lastErr  error          // of the latest attempt that failed
+	lastErr  error          // of the latest attempt that failed, until one is answered
 	over     bool
 	err      error // once over
 	finished bool  // the caller's OnFinish options have run
@@ -181,7 +181,7 @@ func (s *stream) await(a *streamAttempt) {
 		s.report(a, err)
 		return
 	}
-	s.replay = nil
+	s.replay, s.lastErr = nil, nil
 	s.answered.Store(a)
 	s.loop.ReportHealthy()
 }
