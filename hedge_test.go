@@ -336,3 +336,97 @@ func TestAHookSeesTheWaitThatAHedgeCutsShort(t *testing.T) {
 		assert.Equal(t, 15*ms, events[1].Delay)
 	})
 }
+
+func TestHedgeOpenLeavesNoConnectionOfAPoolInUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		type conn struct {
+			ctx    context.Context
+			closed atomic.Bool
+		}
+		pool := make(chan struct{}, 10)
+		var attempts, discarded atomic.Uint64
+		open := func(ctx context.Context) (*conn, error) {
+			select {
+			case pool <- struct{}{}:
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+			random := rand.New(rand.NewPCG(1, attempts.Add(1)))
+			time.Sleep(time.Duration(random.IntN(30)) * ms) // it does not notice losing
+			if random.IntN(100) == 0 {
+				<-pool
+				return nil, errFlaky
+			}
+			return &conn{ctx: ctx}, nil
+		}
+		put := func(c *conn) {
+			assert.False(t, c.closed.Swap(true), "closed twice")
+			<-pool
+		}
+		for range 10_000 {
+			c, release, err := retry.HedgeOpen(t.Context(), 5*ms, open, func(c *conn) { discarded.Add(1); put(c) }, retry.MaxRetries(9))
+			require.NoError(t, err)
+			put(c)
+			require.NoError(t, c.ctx.Err())
+			release()
+			require.Error(t, c.ctx.Err())
+		}
+		time.Sleep(sec)
+		assert.Empty(t, pool)
+		assert.Greater(t, discarded.Load(), uint64(5000))
+	})
+}
+
+func TestAnOpenWinnerOutlivesItsAttemptTimeoutAndTheLosers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fn := &relay{legs: []leg{{day, nil}, {sec, nil}}}
+		n, release, err := retry.HedgeOpen(t.Context(), sec, fn.run, func(int) { t.Error("nothing to discard") },
+			retry.AttemptTimeout(5*sec), retry.MaxRetries(1))
+		defer release()
+		require.NoError(t, err)
+		assert.Equal(t, 2, n)
+		assert.Error(t, fn.contexts[0].Err())
+		time.Sleep(time.Hour)
+		assert.NoError(t, fn.contexts[1].Err())
+	})
+}
+
+func TestHedgeOpenDiscardsWhatNobodyReceives(t *testing.T) {
+	panics := retry.OnDone(func(context.Context, retry.Event) { panic(errOther) })
+	synctest.Test(t, func(t *testing.T) {
+		discarded := make(chan int, 9)
+		discard := func(n int) { discarded <- n }
+		assert.Panics(t, func() { _, _, _ = retry.HedgeOpen(t.Context(), sec, withValue(succeed), discard, panics) })
+		assert.Len(t, discarded, 1, "the winner, when a hook panics")
+
+		var attempts atomic.Int32
+		_, release, err := retry.HedgeOpen(t.Context(), sec, func(context.Context) (int, error) {
+			if attempts.Add(1) == 2 {
+				return 2, permanent
+			}
+			time.Sleep(time.Hour)
+			return 1, nil
+		}, discard)
+		release()
+		requireIdentical(t, permanent, err)
+		time.Sleep(day)
+		assert.Len(t, discarded, 2, "a success long after the call failed")
+	})
+}
+
+func panicInAnAttempt(context.Context) (int, error) { panic(errOther) }
+
+func TestACrashShowsTheStackOfTheHedgedAttempt(t *testing.T) {
+	if os.Getenv("RETRY_TEST_CRASH") != "" {
+		_, _ = retry.Hedge(t.Context(), day, panicInAnAttempt)
+	}
+	if runtime.GOARCH == "wasm" {
+		t.Skip("WebAssembly cannot start a process")
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), "RETRY_TEST_CRASH=1")
+	output, err := cmd.CombinedOutput()
+	assert.Error(t, err)
+	assert.Contains(t, string(output), "panic: other")
+	assert.Contains(t, string(output), "panicInAnAttempt")
+}

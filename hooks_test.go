@@ -2,8 +2,10 @@ package retry_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -111,5 +113,52 @@ level=WARN msg="gave up" name="pay\nnow" attempts=3 error="retry: max retries re
 `, log.String())
 		assert.Empty(t, replaced.String())
 		assert.Equal(t, times{sec, 2 * sec}, fn.waits())
+	})
+}
+
+func TestLoggerLeavesOutTheQueryAndPasswordOfAURL(t *testing.T) {
+	inEveryStyle(t, func(t *testing.T, s style) {
+		var log strings.Builder
+		failure := &url.Error{Op: "Get", URL: "https://me:secret@host/file?signature=secret", Err: errFlaky}
+		err := s.call(t.Context(), play(failure).run, retry.MaxRetries(1), retry.Logger(timelessLogger(&log)))
+		assert.ErrorIs(t, err, failure)
+		assert.NotContains(t, log.String(), "secret")
+		assert.Equal(t, 2, strings.Count(log.String(), "host/file"))
+	})
+}
+
+func TestLoggerWarnsOnlyWhenThisCallGivesUp(t *testing.T) {
+	inEveryStyle(t, func(t *testing.T, s style) {
+		var log strings.Builder
+		logger := retry.Logger(timelessLogger(&log))
+		_ = s.call(t.Context(), succeed, logger)
+		_ = s.call(t.Context(), play(permanent).run, logger)
+		_ = s.call(t.Context(), play(retry.Do(t.Context(), fail, retry.MaxRetries(0))).run, logger, retry.If(never))
+		assert.Empty(t, log.String())
+	})
+}
+
+func TestOnFirstRetrySpansTheTimeThatACallIsRetrying(t *testing.T) {
+	inEveryStyle(t, func(t *testing.T, s style) {
+		var seen []string
+		span := func(name string) retry.Option {
+			return retry.OnFirstRetry(func(_ context.Context, e retry.Event) func() {
+				began := time.Now()
+				return func() { seen = append(seen, fmt.Sprint(name, e.Attempt, " ", time.Since(began))) }
+			})
+		}
+		noDone := retry.OnFirstRetry(func(context.Context, retry.Event) func() { return nil })
+		opts := options{retry.MustPolicy(span("a"), noDone, span("b")), span("c"), retry.Fixed(sec)}
+
+		require.NoError(t, s.call(t.Context(), succeed, opts...))
+		require.NoError(t, s.call(t.Context(), play(errFlaky, errFlaky, nil).run, opts...))
+		require.Error(t, s.call(cancelledAt(t, 500*ms), fail, opts...))
+		assert.Equal(t, []string{"a1 2s", "b1 2s", "c1 2s", "a1 500ms", "b1 500ms", "c1 500ms"}, seen)
+
+		seen = nil
+		resumed := retry.Resume(t.Context(), retry.State{}, opts...)
+		_, _ = resumed.Decide(errFlaky)
+		_, _ = resumed.Decide(nil)
+		assert.Empty(t, seen)
 	})
 }

@@ -112,7 +112,7 @@ func (m *marks) walk(err error, ignore mark, depth int) {
 			found = sentinelMark(err)
 		}
 		m.found |= found &^ ignore
-		if list, ok := err.(interface{ As(any) bool }); ok {
+		if list, ok := err.(interface{ As(any) bool }); ok && found != markPermanent {
 			m.walkAs(list, next, ignore, depth)
 		}
 		err = next
@@ -156,11 +156,32 @@ func (m *marks) walkAs(list interface{ As(any) bool }, next error, ignore mark, 
 		m.walk(first, ignore, depth+1)
 	}
 	// Its other errors cannot be walked, but a Permanent must not be missed.
-	var permanent *permanentError
-	var transient *transientError
-	if m.safely(func() bool { return list.As(&permanent) && (!list.As(&transient) || !errors.Is(transient, permanent)) }) {
-		m.found |= markPermanent &^ ignore
+	if m.safely(func() bool { return list.As(new(permanentSearch)) }) {
+		m.found |= markPermanent
 	}
+}
+
+// A permanentSearch is a target for errors.As that a Permanent matches, unless it
+// is beneath a Transient. The search meets outer marks first.
+type permanentSearch struct {
+	error
+	transient *transientError // the latest outermost one
+}
+
+func (s *permanentSearch) beneathTransient(err error) bool {
+	return s.transient != nil && errors.Is(s.transient, err)
+}
+
+func (e *transientError) As(target any) bool {
+	if s, ok := target.(*permanentSearch); ok && !s.beneathTransient(e) {
+		s.transient = e
+	}
+	return false
+}
+
+func (e *permanentError) As(target any) bool {
+	s, ok := target.(*permanentSearch)
+	return ok && !s.beneathTransient(e)
 }
 
 // safely returns the result of a test that follows the inspected error's tree, as

@@ -15,6 +15,7 @@ import (
 func TestAMarkGivesNilForNilAndHidesNothing(t *testing.T) {
 	for name, mark := range map[string]func(error) error{
 		"Permanent": retry.Permanent,
+		"Stop":      retry.Stop,
 		"Transient": retry.Transient,
 		"Progress":  retry.Progress,
 		"After":     func(err error) error { return retry.After(err, sec) },
@@ -58,11 +59,11 @@ func TestTransientLiftsOnlyThePermanentMarksBeneathIt(t *testing.T) {
 func TestMarksHoldInEveryStyle(t *testing.T) {
 	checkScenarios(t, []scenario{
 		{name: "Transient goes on", errs: []error{retry.Transient(permanent), nil}, starts: times{0, sec}, end: sec},
-		{name: "If still applies to it", opts: options{retry.If(never)}, errs: []error{retry.Transient(permanent)}, starts: times{0}},
-		{name: "it restarts nothing", opts: options{retry.MaxRetries(1)}, errs: []error{retry.Transient(errFlaky)}, starts: times{0, sec}, end: sec, reason: retry.ErrMaxRetries},
+		{name: "If still applies to Transient", opts: options{retry.If(never)}, errs: []error{retry.Transient(permanent)}, starts: times{0}},
+		{name: "Transient restarts nothing", opts: options{retry.MaxRetries(1)}, errs: []error{retry.Transient(errFlaky)}, starts: times{0, sec}, end: sec, reason: retry.ErrMaxRetries},
 		{name: "Progress restarts schedule and count", opts: options{doubling, retry.MaxRetries(2)}, errs: []error{errFlaky, errFlaky, progress, errOther}, starts: times{0, sec, 3 * sec, 4 * sec, 6 * sec}, end: 6 * sec, reason: retry.ErrMaxRetries},
-		{name: "and each kind's count", opts: options{retry.MaxRetriesIf(1, always)}, errs: []error{errFlaky, progress, errOther}, starts: everySecond(3), end: 2 * sec, reason: retry.ErrMaxRetries},
-		{name: "and MaxElapsed, though it had passed", opts: options{retry.MaxElapsed(5 * sec)}, takes: 10 * sec, errs: []error{progress, errOther}, starts: times{0, 11 * sec}, end: 21 * sec, reason: retry.ErrMaxElapsed},
+		{name: "Progress restarts each kind's count", opts: options{retry.MaxRetriesIf(1, always)}, errs: []error{errFlaky, progress, errOther}, starts: everySecond(3), end: 2 * sec, reason: retry.ErrMaxRetries},
+		{name: "Progress restarts MaxElapsed, though it had passed", opts: options{retry.MaxElapsed(5 * sec)}, takes: 10 * sec, errs: []error{progress, errOther}, starts: times{0, 11 * sec}, end: 21 * sec, reason: retry.ErrMaxElapsed},
 		{name: "MaxElapsed runs from the Progress", opts: options{retry.MaxElapsed(2 * sec)}, errs: []error{errFlaky, progress, errOther}, starts: everySecond(4), end: 3 * sec, reason: retry.ErrMaxElapsed},
 		{name: "Progress is found among other marks", opts: options{retry.MaxRetries(1)}, errs: []error{errFlaky, errors.Join(progress, retry.Transient(hint(3*sec))), nil}, starts: times{0, sec, 4 * sec}, end: 4 * sec},
 		{name: "Progress is a first failure, not a free one", opts: options{retry.MaxRetries(0)}, errs: []error{progress}, starts: times{0}, reason: retry.ErrMaxRetries},
@@ -102,16 +103,67 @@ func TestNestedCallsMultiplyOnlyIfAllowedTo(t *testing.T) {
 	}
 }
 
-func TestProgressThatAnInnerCallGaveUpOnDoesNotRestartAnOuterOne(t *testing.T) {
-	attempts := 0
-	err := retry.Do(t.Context(), func(ctx context.Context) error {
-		if attempts++; attempts > 10 {
-			return nil
-		}
-		return retry.Do(ctx, func(context.Context) error { return progress }, retry.MaxRetries(0))
-	}, retry.MaxRetries(2), retry.Fixed(0))
-	assert.ErrorIs(t, err, retry.ErrMaxRetries)
-	assert.Equal(t, 3, attempts)
+func TestProgressThatEndedAnInnerCallDoesNotRestartAnOuterOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		err error
+		opt retry.Option
+	}{
+		"given up on":      {progress, retry.MaxRetries(0)},
+		"rejected":         {progress, retry.If(never)},
+		"under Stop":       {retry.Stop(progress), nil},
+		"over Stop":        {retry.Progress(retry.Stop(errFlaky)), nil},
+		"under Permanent":  {retry.Permanent(progress), nil},
+		"beside Permanent": {errors.Join(progress, permanent), nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inEveryStyle(t, func(t *testing.T, s style) {
+				attempts := 0
+				err := retry.Do(t.Context(), func(ctx context.Context) error {
+					if attempts++; attempts > 10 {
+						return nil
+					}
+					return retry.Transient(s.call(ctx, play(c.err).run, c.opt))
+				}, retry.MaxRetries(2))
+				assert.ErrorIs(t, err, retry.ErrMaxRetries)
+				assert.ErrorIs(t, err, errFlaky)
+				assert.Equal(t, 3, attempts)
+			})
+		})
+	}
+}
+
+func TestStopEndsThisCallAndNoOther(t *testing.T) {
+	stop := retry.Stop(errOther)
+	for name, c := range map[string]struct {
+		err, same     error // same is what comes back, where that is not wrapped
+		outerAttempts int
+	}{
+		"alone":           {stop, errOther, 3},
+		"twice":           {retry.Stop(stop), errOther, 3},
+		"under %w":        {fmt.Errorf("get: %w", stop), nil, 3},
+		"in a join":       {errors.Join(errFlaky, stop), nil, 3},
+		"under Transient": {retry.Transient(stop), nil, 3},
+		"over Permanent":  {retry.Stop(permanent), permanent, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assert.False(t, retry.IsTransient(c.err))
+			inEveryStyle(t, func(t *testing.T, s style) {
+				fn := play(c.err)
+				_ = retry.Do(t.Context(), func(ctx context.Context) error {
+					before := len(fn.starts)
+					err := s.call(ctx, fn.run, retry.If(always))
+					assert.Len(t, fn.starts, before+1)
+					assert.EqualError(t, err, c.err.Error())
+					assert.ErrorIs(t, err, errOther)
+					if c.same != nil {
+						requireIdentical(t, c.same, err)
+					}
+					return err
+				}, retry.MaxRetries(2))
+				assert.Len(t, fn.starts, c.outerAttempts)
+			})
+		})
+	}
 }
 
 func TestAHintThatFitsBeforeTheDeadlineIsWaitedFor(t *testing.T) {

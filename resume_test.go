@@ -94,15 +94,18 @@ func TestAResumedCallPastMaxElapsedMakesNoAttempt(t *testing.T) {
 			limit time.Duration
 			runs  bool
 		}{
-			"at the limit":            {retry.State{Start: ago(day)}, day, true},
-			"past it":                 {retry.State{Start: ago(day + 1)}, day, false},
-			"past it, after failures": {retry.State{Start: ago(2 * day), Attempts: 3, Last: errFlaky}, day, false},
-			"progress since":          {retry.State{Start: ago(2 * day), Since: ago(sec)}, day, true},
-			"no limit":                {retry.State{Start: ago(2 * day), Attempts: 1}, 0, true},
-			"a negative limit":        {retry.State{Start: ago(day)}, -1, true},
-			"its one attempt made":    {retry.State{Attempts: 1}, -1, false},
-			"begun ages ago":          {retry.State{Start: time.Date(2, 1, 1, 0, 0, 0, 0, time.UTC)}, day, false},
-			"begun ages from now":     {retry.State{Start: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, day, true},
+			"at the limit":                  {retry.State{Start: ago(day)}, day, true},
+			"past it":                       {retry.State{Start: ago(day + 1)}, day, false},
+			"past it, after failures":       {retry.State{Start: ago(2 * day), Attempts: 3, Last: errFlaky}, day, false},
+			"due at the limit, 5 s late":    {retry.State{Start: ago(day + 5*sec), Due: ago(5 * sec), Attempts: 1}, day, true},
+			"due at the limit, later still": {retry.State{Start: ago(day + 6*sec), Due: ago(6 * sec), Attempts: 1}, day, false},
+			"due past the limit":            {retry.State{Start: ago(day + 2*sec), Due: ago(sec), Attempts: 1}, day, false},
+			"progress since":                {retry.State{Start: ago(2 * day), Since: ago(sec)}, day, true},
+			"no limit":                      {retry.State{Start: ago(2 * day), Attempts: 1}, 0, true},
+			"a negative limit":              {retry.State{Start: ago(day)}, -1, true},
+			"its one attempt made":          {retry.State{Attempts: 1}, -1, false},
+			"begun ages ago":                {retry.State{Start: time.Date(2, 1, 1, 0, 0, 0, 0, time.UTC)}, day, false},
+			"begun ages from now":           {retry.State{Start: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}, day, true},
 		} {
 			loop := retry.Resume(t.Context(), c.state, retry.MaxElapsed(c.limit))
 			n, ok := loop.Next()
@@ -190,4 +193,23 @@ func TestAStateCanBeStoredAsJSON(t *testing.T) {
 	require.NoError(t, json.Unmarshal(stored, &state))
 	_, stop = retry.Resume(t.Context(), state, retry.MaxRetries(1)).Decide(errFlaky)
 	assert.ErrorIs(t, stop, retry.ErrMaxRetries)
+}
+
+func TestTheLastRetryOfAStoredCallIsMadeThoughItIsPickedUpLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opts := options{retry.Fixed(day), retry.MaxElapsed(time.Hour)}
+		loop := retry.Resume(t.Context(), retry.State{}, opts...)
+		wait, _ := loop.Decide(errFlaky)
+		state := loop.State()
+		assert.Equal(t, time.Now().Add(time.Hour), state.Due)
+
+		time.Sleep(wait + 2*sec)
+		loop = retry.Resume(t.Context(), state, opts...)
+		assert.Equal(t, state, loop.State())
+		_, ok := loop.Next()
+		require.True(t, ok)
+		assert.Zero(t, loop.State().Due)
+		_, stop := loop.Decide(errFlaky)
+		requireGaveUp(t, stop, retry.ErrMaxElapsed, 2, errFlaky)
+	})
 }

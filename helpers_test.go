@@ -3,10 +3,17 @@ package retry_test
 import (
 	"context"
 	"errors"
+	"flag"
+	"iter"
 	"math"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/exp/constraints"
+	_ "pgregory.net/rapid" // for its flags
 
 	"github.com/retry/retry"
 )
@@ -77,8 +84,29 @@ var styles = []style{
 		}
 		return loop.Err()
 	}},
-	{"Hedge", callByHedge},
+	{"Seq", func(ctx context.Context, fn attempt, opts ...retry.Option) error {
+		for _, err := range retry.Seq(ctx, func(ctx context.Context, _ *int) iter.Seq2[int, error] {
+			return func(yield func(int, error) bool) { yield(1, fn(ctx)) }
+		}, opts...) {
+			return err
+		}
+		return errors.New("neither an item nor an error")
+	}},
+	{"Hedge", func(ctx context.Context, fn attempt, opts ...retry.Option) error {
+		_, err := retry.Hedge(ctx, neverHedge, withValue(fn), withUsualCount(opts)...)
+		return err
+	}},
+	{"HedgeOpen", func(ctx context.Context, fn attempt, opts ...retry.Option) error {
+		_, release, err := retry.HedgeOpen(ctx, neverHedge, withValue(fn), func(int) {}, withUsualCount(opts)...)
+		release()
+		return err
+	}},
 }
+
+func (s style) hedged() bool { return strings.HasPrefix(s.name, "Hedge") }
+
+// neverHedge is a delay so long that no attempts overlap.
+const neverHedge = 1000 * day
 
 func withValue(fn attempt) func(context.Context) (int, error) {
 	return func(ctx context.Context) (int, error) { return 1, fn(ctx) }
@@ -104,15 +132,13 @@ func callByDecide(ctx context.Context, fn attempt, opts ...retry.Option) error {
 	return loop.Err()
 }
 
-// callByHedge never overlaps attempts, and replaces Hedge's own default count
-// with the one that the other styles have.
-func callByHedge(ctx context.Context, fn attempt, opts ...retry.Option) error {
+// withUsualCount replaces Hedge's default count with that of the other styles.
+func withUsualCount(opts options) options {
 	count := 5
 	if policy, _ := retry.NewPolicy(opts...); policy.NamesLimit() {
 		count = math.MaxInt
 	}
-	_, err := retry.Hedge(ctx, 1000*day, withValue(fn), append(options{retry.MaxRetries(count)}, opts...)...)
-	return err
+	return append(options{retry.MaxRetries(count)}, opts...)
 }
 
 // limited applies AttemptTimeout, as an adapter does.
@@ -209,4 +235,39 @@ func withDeadline(t *testing.T, ctx context.Context, d time.Duration) context.Co
 	ctx, cancel := context.WithTimeout(ctx, d)
 	t.Cleanup(cancel)
 	return ctx
+}
+
+// Property tests draw the same cases in every run, unless -rapid.seed is given.
+func init() {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+}
+
+type number interface {
+	constraints.Integer | constraints.Float
+}
+
+func mean[T number](samples []T) (m float64) {
+	for _, x := range samples {
+		m += float64(x) / float64(len(samples))
+	}
+	return m
+}
+
+// deviation returns the standard deviation.
+func deviation[T number](samples []T) float64 {
+	m := mean(samples)
+	squares := make([]float64, len(samples))
+	for i, x := range samples {
+		squares[i] = (float64(x) - m) * (float64(x) - m)
+	}
+	return math.Sqrt(mean(squares))
+}
+
+// percentile returns the least sample that p percent of them do not exceed.
+func percentile[T number](samples []T, p int) T {
+	return slices.Sorted(slices.Values(samples))[(len(samples)*p+99)/100-1]
 }
