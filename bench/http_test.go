@@ -75,14 +75,15 @@ func (x httpExchange) compare(b *testing.B) {
 			transport, payload, buffer := c.over(base), make([]byte, x.upload), make([]byte, 32<<10)
 			req, err := http.NewRequestWithContext(endless, x.method, "http://bench.invalid/", bytes.NewReader(payload))
 			require.NoError(b, err)
-			body := new(rewoundBody)
+			reader := new(bytes.Reader)
+			body := io.NopCloser(reader) // as http.NewRequest makes it
 
 			var read int64
 			b.ReportAllocs()
 			b.ResetTimer()
 			for range b.N {
 				if req.Body = nil; x.upload > 0 {
-					body.Reset(payload)
+					reader.Reset(payload)
 					req.Body = body
 				}
 				resp, err := transport.RoundTrip(req) //nolint:bodyclose // drainHTTPBody does

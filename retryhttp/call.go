@@ -117,7 +117,6 @@ func (c *call) send(ctx context.Context, limit *attemptLimit, n int, timeout tim
 	}
 	if timeout > 0 || c.watches(n) {
 		req = c.watched(req, limit)
-		defer c.watch.upload.baseReturned()
 	}
 
 	resp, err := c.t.base().RoundTrip(req) //nolint:bodyclose // it is the outcome's
@@ -152,7 +151,7 @@ func (c *call) receive(req *http.Request, resp *http.Response, err error, limit 
 func (c *call) watched(req *http.Request, limit *attemptLimit) *http.Request {
 	c.watch = newWatch(req)
 	if limit != nil && c.t.mayUseHTTP2(req) {
-		c.watch.detectHTTP2()
+		c.watch.followHeaders()
 	}
 	c.preventReplay(c.watch, limit)
 	return c.watch.start()

@@ -2,13 +2,11 @@ package retryhttp
 
 import (
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/retry/retry"
 )
@@ -20,6 +18,7 @@ import (
 
 var (
 	errStreamRefused = retry.Transient(errors.New("retryhttp: the server refused the HTTP/2 stream"))
+	errConnRetired   = retry.Transient(errors.New("retryhttp: the HTTP/2 connection took no more requests"))
 	errStreamEnded   = retry.Transient(errors.New("retryhttp: the server ended the HTTP/2 stream with no response"))
 )
 
@@ -34,9 +33,10 @@ func (t *Transport) mayUseHTTP2(req *http.Request) bool {
 func (c *call) watches(n int) bool { return c.needsWatch || n > 1 || hasBody(c.req) }
 
 // mayNeedCancel reports whether preventReplay may need the attempt's context to
-// be its own. Prepare may remove the body.
+// be its own. It does not for a body that Close leaves readable, unless Prepare
+// changes that.
 func (c *call) mayNeedCancel() bool {
-	return (!hasBody(c.req) || c.t.Prepare != nil) && c.t.mayUseHTTP2(c.req)
+	return (c.req.GetBody == nil || !isNopCloser(c.req.Body) || c.t.Prepare != nil) && c.t.mayUseHTTP2(c.req)
 }
 
 // preventReplay changes w's request so that net/http does not replay it, except
@@ -50,9 +50,8 @@ func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 		if http2 || falseKey {
 			req.GetBody = nil
 		}
-		if http2 && !isNopCloser(req.Body) {
-			w.upload.body = req.Body
-			req.Body = &w.upload
+		if http2 && limit != nil && !isNopCloser(req.Body) {
+			w.cancel = limit.cancel
 		}
 		return
 	}
@@ -78,78 +77,37 @@ func hasReplayHeader(h http.Header) bool {
 	return slices.ContainsFunc(replayHeaders[:], func(name string) bool { return h[name] != nil })
 }
 
-// stopReplay cancels an attempt that seeks a connection after it has been sent
-// over HTTP/2, and reports whether it did. next is that connection, if known.
-// The caller holds w.mu.
+// stopReplay cancels an attempt for which net/http seeks another connection, where
+// that would do harm, and reports whether it has. next is that connection, if
+// known. The caller holds w.mu.
 func (w *watch) stopReplay(next net.Conn) bool {
-	if w.cancel == nil || !w.http2 {
+	switch {
+	case w.cancel == nil:
 		return false
-	}
-	if w.mayReplay {
-		w.mayReplay, w.http2 = false, false
+	case hasBody(&w.req):
+		// With no GetBody, this follows only a connection that took no more streams.
+		// net/http has closed the body by then, but would send it.
+		if w.stage != connected || w.conns > 1 {
+			return false
+		}
+		w.stopped = errConnRetired
+	case w.stage != written || !w.http2:
 		return false
-	}
-	// net/http does not use a connection again after PROTOCOL_ERROR or GOAWAY. So
-	// the same one proves the third cause of a replay, a refused stream.
-	if w.stopped = errStreamEnded; sameConn(next, w.conn) {
+	case w.mayReplay:
+		w.mayReplay, w.stage = false, idle
+		return false
+	case sameConn(next, w.conn):
+		// net/http does not use a connection again after PROTOCOL_ERROR or GOAWAY. So
+		// the same one proves the third cause of a replay, a refused stream.
 		w.stopped = errStreamRefused
+	default:
+		w.stopped = errStreamEnded
 	}
 	w.cancel(w.stopped)
 	return true
 }
 
 func sameConn(a, b net.Conn) bool { return a != nil && reflect.ValueOf(a).Comparable() && a == b }
-
-// A lateClosingBody is a request's body that stays open, as long as it is unread,
-// until Base returns. When an HTTP/2 connection turns out to take no more streams,
-// net/http closes the body, and with no GetBody then sends it on another.
-type lateClosingBody struct {
-	body io.ReadCloser
-
-	mu       sync.Mutex
-	passOn   bool // Close takes effect at once
-	closeDue bool
-}
-
-func (b *lateClosingBody) Read(p []byte) (int, error) {
-	b.mu.Lock()
-	closed := b.closeDue
-	b.passOn = true
-	b.mu.Unlock()
-	if closed {
-		return 0, http.ErrBodyReadAfterClose
-	}
-	return b.body.Read(p)
-}
-
-func (b *lateClosingBody) Close() error {
-	b.mu.Lock()
-	now := b.passOn
-	b.closeDue = !now // a second Close takes the place of the first
-	b.mu.Unlock()
-	if !now {
-		return nil
-	}
-	return b.body.Close()
-}
-
-// reopen undoes a Close that has not taken effect.
-func (b *lateClosingBody) reopen() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.closeDue = false
-}
-
-// baseReturned closes the body if that is due.
-func (b *lateClosingBody) baseReturned() {
-	b.mu.Lock()
-	due := b.closeDue
-	b.passOn, b.closeDue = true, false
-	b.mu.Unlock()
-	if due {
-		_ = b.body.Close()
-	}
-}
 
 // notProcessedMessages are net/http's words for a request that had a connection,
 // but that it did not write or the server passed over.

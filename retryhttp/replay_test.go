@@ -139,12 +139,13 @@ func TestPostsSurviveAServerThatKeepsRetiringConnections(t *testing.T) {
 		for worker := range 10 {
 			workers.Go(func() {
 				for i := range 30 {
-					req, _ := bodies[kind].request(t, "POST", fmt.Sprint(s.URL, "/", worker, "/", i), "payload")
+					req, body := bodies[kind].request(t, "POST", fmt.Sprint(s.URL, "/", worker, "/", i), "payload")
 					// The server may also close a connection before an answer is read.
 					if err := send(transport, req).err; err != nil {
 						assert.NotContains(t, err.Error(), "closed Body")
 						assert.NotErrorIs(t, err, os.ErrClosed)
 					}
+					assert.Eventually(t, func() bool { return body.closes.Load() == 1 }, patience, time.Millisecond)
 				}
 			})
 		}
@@ -153,6 +154,26 @@ func TestPostsSurviveAServerThatKeepsRetiringConnections(t *testing.T) {
 		require.Greater(t, len(paths), 290)
 		require.Len(t, slices.Compact(paths), len(paths), "a POST was applied twice")
 	}
+}
+
+func TestABaseMayMakeRequestsOfItsOwnWithTheAttemptsContext(t *testing.T) {
+	eachPost(t, func(t *testing.T, _ string, post func(string) *http.Request) {
+		s := http2.serve(t, statuses(200))
+		s.transport.Base = fake(func(req *http.Request) (*http.Response, error) {
+			send(s.base, request(t, "GET", s.URL+"/token", nil).WithContext(req.Context())).requireIs(t, 200, "reply 1")
+			return s.base.RoundTrip(req)
+		})
+		send(s.transport, post(s.URL)).requireIs(t, 200, "reply 2")
+	})
+}
+
+func TestAnInterimResponseDoesNotAllowAReplay(t *testing.T) {
+	s := serveFrames(t, true, func(s h2Stream) {
+		s.write(frameHeaders, endHeaders, 0x08, 3, '1', '0', '3') // :status, by its index in HPACK
+		s.reset(protocolError)
+	})
+	require.ErrorIs(t, send(s.transport, request(t, "POST", s.URL, nil)).err, retryhttp.ErrOutcomeUnknown)
+	require.Equal(t, 1, s.received())
 }
 
 func TestAKeyThatDoesNotCountIsSentOnceOnAReusedConnection(t *testing.T) {

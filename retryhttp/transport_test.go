@@ -449,7 +449,7 @@ func TestASuccessAllocatesLittle(t *testing.T) {
 		{"resumable GET", "GET", header("Etag", `"a"`), 3}, // the body, and its stall timer
 		{"PUT", "PUT", nil, 0},
 		{"POST", "POST", nil, 3},
-		{"empty POST", "POST", nil, 8}, // only a context of its own can stop HTTP/2 from replaying it
+		{"empty POST", "POST", nil, 10}, // only a context of its own can stop HTTP/2 from replaying it
 	} {
 		var resp http.Response
 		body := io.NopCloser(nil)

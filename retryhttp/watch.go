@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/textproto"
 	"sync"
 )
 
@@ -12,13 +13,12 @@ import (
 // was sent: it may send a request, lose the connection, replay the request by
 // itself, and report only that the second dial failed.
 //
-// It is the attempt's context and holds its request and the wrappers of both bodies, to
+// It is the attempt's context and holds its request and its response's body, to
 // save allocations.
 type watch struct {
 	context.Context
 	req    http.Request
 	trace  httptrace.ClientTrace
-	upload lateClosingBody
 	body   guardedBody
 	cancel context.CancelCauseFunc // if set, it stops a replay over HTTP/2
 
@@ -26,10 +26,21 @@ type watch struct {
 	asked     bool     // for a connection
 	conns     int      // that it got
 	conn      net.Conn // the latest
-	http2     bool     // it wrote HTTP/2 headers; known only after detectHTTP2
+	http2     bool     // it speaks HTTP/2; known only after followHeaders
+	stage     stage    // known only after followHeaders
 	mayReplay bool     // one replay is still allowed
 	stopped   error    // what ended the stream, if a replay was stopped
 }
+
+// A stage is how far the latest exchange has got. An attempt has several if Base
+// fetches a token or answers a challenge.
+type stage uint8
+
+const (
+	idle stage = iota // none has begun, or it has its response
+	connected
+	written // its headers, at least
+)
 
 // newWatch returns a watch whose req is a copy of an attempt's request.
 func newWatch(req *http.Request) *watch {
@@ -39,16 +50,27 @@ func newWatch(req *http.Request) *watch {
 	return w
 }
 
-// detectHTTP2 has the watch find out the protocol, which costs net/http an
-// allocation for each header.
-func (w *watch) detectHTTP2() {
+// followHeaders has the watch find out the protocol and the stage, which costs
+// net/http an allocation for each header.
+func (w *watch) followHeaders() {
 	w.trace.WroteHeaderField = func(name string, _ []string) {
-		if name == ":method" {
+		if name == ":method" || name == "Host" { // one in each protocol
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			w.http2 = true
+			w.stage, w.http2 = written, name == ":method"
 		}
 	}
+	w.trace.GotFirstResponseByte = func() { w.setStage(idle) }
+	w.trace.Got1xxResponse = func(int, textproto.MIMEHeader) error {
+		w.setStage(written) // that was not yet the response
+		return nil
+	}
+}
+
+func (w *watch) setStage(s stage) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stage = s
 }
 
 // start returns the request to send. The caller's own trace still runs.
@@ -70,8 +92,7 @@ func (w *watch) gotConn(info httptrace.GotConnInfo) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.stopReplay(info.Conn) {
-		w.conns, w.conn = w.conns+1, info.Conn
-		w.upload.reopen() // this connection will close it
+		w.conns, w.conn, w.stage = w.conns+1, info.Conn, connected
 	}
 }
 
@@ -111,7 +132,7 @@ func (w *watch) explain(err error) (harmless bool, _ error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.stopped != nil {
-		return w.stopped == errStreamRefused, w.stopped //nolint:errorlint // never wrapped
+		return w.stopped != errStreamEnded && w.conns == 1, w.stopped //nolint:errorlint // never wrapped
 	}
 	return w.asked && w.conns == 0 || w.conns == 1 && notProcessed(err), err
 }
