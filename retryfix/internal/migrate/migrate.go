@@ -50,6 +50,8 @@ type site struct {
 	name  string   // of the library's function
 	op    ast.Expr // the function that it retries
 	reach flow.Reach
+
+	needsAllErrors bool // the code searches avast's list of every attempt's error
 }
 
 func run(pass *analysis.Pass) (any, error) {

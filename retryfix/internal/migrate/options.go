@@ -147,6 +147,12 @@ func (w *partWriter) writeCall(s *site) {
 	}
 	op := w.operation(s)
 	lines := w.optionLines()
+	var failures string
+	if s.needsAllErrors {
+		var collect string
+		collect, failures = w.collectFailures()
+		lines = append(lines, &line{options: []string{collect}})
+	}
 	w.moveComments(lines, s.op)
 	w.deleteStatements()
 	spread := w.line(s.op.Pos()) > w.line(s.call.Lparen)
@@ -155,7 +161,7 @@ func (w *partWriter) writeCall(s *site) {
 		head = w.ours(name) + "(" + ctx + ",\n" + op
 	}
 	w.replace(s.call, layout(head, lines, spread))
-	if w.lib == known.Avast4 && name == "Retry" {
-		w.zeroOnError(s)
+	if w.lib == known.Avast4 {
+		w.restoreFailure(s, failures)
 	}
 }

@@ -195,8 +195,8 @@ func (t *tracker) checkErrorList(call *ast.CallExpr, name string) {
 		t.leave("errors.%s at %s looks for avast's list of errors, and retry.Error keeps only the last", name, t.where(call))
 	}
 	keepsList := !t.options().lastErrorOnly && !t.options().attempts().is(0)
-	if keepsList && t.Func(call) == t.Func(t.call) && known.Of(t.Object(target)) != "context" && !t.endsCall(target) {
-		t.leave("errors.%s at %s matches the error of any attempt, and retry.Error keeps only the last; add LastErrorOnly(true) first if that will do", name, t.where(call))
+	if keepsList && name != "Unwrap" && known.Of(t.Object(target)) != "context" && !t.endsCall(target) {
+		t.needsAllErrors = true
 	}
 }
 

@@ -80,7 +80,7 @@ func outerConditionCompares() error {
 }
 
 func searchesEveryAttempt() bool {
-	return errors.Is(retry.Do(work), io.EOF) // want `matches the error of any attempt`
+	return errors.Is(retry.Do(work), io.EOF) // want `keeping that takes another statement`
 }
 
 func wantsTheList() bool {

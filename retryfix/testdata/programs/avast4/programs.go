@@ -38,6 +38,28 @@ func capBelowDelay(_ context.Context, w *world.World) error {
 	return retry.Do(w.Try, retry.Delay(time.Minute), retry.MaxDelay(time.Second), retry.LastErrorOnly(true))
 }
 
+func searchesEveryAttempt(_ context.Context, w *world.World) error {
+	err := retry.Do(w.Try, retry.Attempts(4), steady) // keeps the list
+	w.Log(errors.Is(err, world.ErrSlow))
+	return err
+}
+
+func searchesInCheck(_ context.Context, w *world.World) error {
+	if n, err := retry.DoWithData(w.Get, retry.Attempts(4), steady); err != nil {
+		w.Log(n, errors.Is(err, world.ErrSlow))
+		return err
+	}
+	return nil
+}
+
+func load(w *world.World) error { return retry.Do(w.Try, retry.Attempts(4), steady) }
+
+func callerSearches(_ context.Context, w *world.World) error {
+	err := load(w)
+	w.Log(errors.Is(err, world.ErrSlow))
+	return err
+}
+
 func noCount(ctx context.Context, w *world.World) error {
 	return retry.Do(w.Try, retry.Context(ctx), retry.Attempts(0), retry.DelayType(retry.BackOffDelay), retry.OnRetry(func(n uint, err error) {
 		w.OnRetry(n, err)
