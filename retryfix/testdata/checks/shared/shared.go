@@ -38,3 +38,10 @@ func kept(ctx context.Context) (*client, func() error) {
 	inClosure := retry.NewBudget(0.1, 10)
 	return &client{retry.MustPolicy(retry.NewBudget(0.1, 10))}, func() error { return retry.Do(ctx, ping, inClosure) }
 }
+
+var pacer = retry.NewPacer()
+
+func pacers(ctx context.Context) {
+	_ = retry.Do(ctx, ping, retry.NewPacer()) // want `this pacer serves a single call`
+	_ = retry.Do(ctx, ping, pacer)
+}
