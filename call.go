@@ -52,6 +52,12 @@ type call struct {
 
 // begin does what the options need done before the first attempt.
 func (c *call) begin(s *settings) {
+	if s.named.has(keyTimed | keyPacer | keyAdapter) {
+		c.prepare(s)
+	}
+}
+
+func (c *call) prepare(s *settings) {
 	if s.named.has(keyTimed) {
 		c.startClock(s)
 	}

@@ -2,7 +2,6 @@ package retry
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/retry/retry/internal/neterr"
 )
@@ -20,7 +19,7 @@ func If(cond func(error) bool) Option {
 // MaxRetriesIf allows n retries after the errors for which cond holds, however
 // many other errors come between them. The call's own count still applies.
 func MaxRetriesIf(n int, cond func(error) bool) Option {
-	s := settings{named: keyRetriesIf, kinds: []errorKind{{n, cond}}}
+	s := settings{named: keyRetriesIf, kinds: &errorKind{retries: n, cond: cond}}
 	if n < 0 || cond == nil {
 		s.invalid = func() error {
 			if cond == nil {
@@ -32,10 +31,11 @@ func MaxRetriesIf(n int, cond func(error) bool) Option {
 	return &s
 }
 
-// An errorKind is the arguments of one MaxRetriesIf.
+// An errorKind is the arguments of one MaxRetriesIf, in a list.
 type errorKind struct {
 	retries int
 	cond    func(error) bool
+	next    *errorKind
 }
 
 // Is returns a condition that holds for an error that matches any of targets,
@@ -120,9 +120,12 @@ func bothConditions(a, b func(error) bool) func(error) bool {
 }
 
 // bothKinds returns a followed by b, and changes neither.
-func bothKinds(a, b []errorKind) []errorKind {
-	if a == nil {
+func bothKinds(a, b *errorKind) *errorKind {
+	switch {
+	case a == nil:
 		return b
+	case b == nil:
+		return a
 	}
-	return append(slices.Clip(a), b...)
+	return &errorKind{a.retries, a.cond, bothKinds(a.next, b)}
 }

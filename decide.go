@@ -118,7 +118,7 @@ func (c *call) countKinds(opts []Option, err error) bool {
 	i := 0
 	c.kindsLeft = 0
 	for _, o := range opts {
-		for _, kind := range settingsOf(o).kinds {
+		for kind := settingsOf(o).kinds; kind != nil; kind = kind.next {
 			if i == len(c.kinds) {
 				c.kinds = append(c.kinds, 0)
 			}

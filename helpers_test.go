@@ -12,7 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"golang.org/x/exp/constraints"
 	_ "pgregory.net/rapid" // for its flags
 
 	"github.com/retry/retry"
@@ -247,7 +246,7 @@ func init() {
 }
 
 type number interface {
-	constraints.Integer | constraints.Float
+	~int | ~int64 | ~float64
 }
 
 func mean[T number](samples []T) (m float64) {

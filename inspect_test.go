@@ -92,6 +92,7 @@ func TestATypedNilErrorIsAFailureLikeAnyOther(t *testing.T) {
 		assert.ErrorIs(t, err, retry.ErrMaxRetries)
 		assert.NotErrorIs(t, err, context.Canceled)
 	})
+	assert.EqualError(t, retry.Permanent(none), "<nil>")
 	assert.True(t, retry.IsPermanent(errors.Join(none, permanent)))
 }
 

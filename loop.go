@@ -56,23 +56,25 @@ func NewLoop(ctx context.Context, opts ...Option) *Loop {
 }
 
 func (l *Loop) begin(ctx context.Context, opts []Option) {
-	l.ctx = ctx
-	if ctx == nil {
-		l.err = invalidNil("context")
-	} else if l.shared = alreadyResolved(opts); l.shared == nil {
+	l.ctx, l.phase = ctx, fresh
+	if l.shared = alreadyResolved(opts); l.shared == nil || ctx == nil {
 		l.resolve(opts)
+	} else {
+		l.call.begin(l.shared)
+	}
+}
+
+// resolve is begin for options that the loop has to resolve and keep.
+func (l *Loop) resolve(opts []Option) {
+	if l.own, l.err = resolve(opts); l.ctx == nil {
+		l.err = invalidNil("context")
 	}
 	if l.err != nil {
 		l.phase = over
 		return
 	}
-	l.phase = fresh
-	l.call.begin(l.settings())
-}
-
-func (l *Loop) resolve(opts []Option) {
-	l.own, l.err = resolve(opts)
 	l.own.keepCallbacks(opts)
+	l.call.begin(&l.own)
 }
 
 func (l *Loop) settings() *settings {
@@ -90,15 +92,23 @@ func (l *Loop) Attempts() iter.Seq2[int, context.Context] {
 }
 
 func (l *Loop) yieldAttempts(yield func(int, context.Context) bool) {
-	for more := true; more; {
+	for more := true; more && l.phase != over; {
 		n, ok := l.Next()
 		if !ok {
 			return
 		}
-		_ = withTimeout(l.ctx, l.AttemptTimeout(), func(ctx context.Context) error {
-			more = yield(n, ctx)
-			return nil
-		})
+		if timeout := l.AttemptTimeout(); timeout == 0 {
+			more = yield(n, l.ctx)
+		} else {
+			_ = withTimeout(l.ctx, timeout, func(ctx context.Context) error {
+				more = yield(n, ctx)
+				return nil
+			})
+		}
+		if l.phase == reported && l.err == nil {
+			l.end(nil)
+			return
+		}
 	}
 	l.endWith(l.outcome()) // the caller left the loop
 }
@@ -107,19 +117,25 @@ func (l *Loop) yieldAttempts(yield func(int, context.Context) bool) {
 // and ends the loop. A failure is judged, and its wait begins, when the loop's
 // body ends, so that a break spends no retry.
 func (l *Loop) Report(err error) {
-	switch {
-	case l.phase == running:
-	case l.phase == fresh && l.call.lacksPacer(l.settings()):
-		l.phase, l.err = over, errors.Join(errNoPacer, err)
-		return
-	case (l.phase == fresh || l.phase == waiting) && !l.driven:
-		l.call.unpaced = true
-		l.call.countAttempt()
-	default:
-		l.misreport(err)
+	if l.phase != running {
+		l.reportUnstarted(err)
 		return
 	}
 	l.phase, l.err = reported, err
+}
+
+// reportUnstarted is Report where Next has started no attempt.
+func (l *Loop) reportUnstarted(err error) {
+	switch {
+	case l.phase == fresh && l.call.lacksPacer(l.settings()):
+		l.phase, l.err = over, errors.Join(errNoPacer, err)
+	case (l.phase == fresh || l.phase == waiting) && !l.driven:
+		l.call.unpaced = true
+		l.call.countAttempt()
+		l.phase, l.err = reported, err
+	default:
+		l.misreport(err)
+	}
 }
 
 // misreport handles an outcome that has no attempt. Its error must not pass for
@@ -140,6 +156,10 @@ func (l *Loop) misreport(err error) {
 // It is for select loops, schedulers and adapters, and needs no
 // [Loop.Attempts]. Inside them it takes the place of [Loop.Report].
 func (l *Loop) Decide(err error) (wait time.Duration, stop error) {
+	if err == nil && l.phase == running {
+		l.end(nil)
+		return 0, nil
+	}
 	l.Report(err)
 	if l.phase == reported {
 		l.judge()
@@ -173,6 +193,14 @@ func (l *Loop) judge() {
 // returns the next attempt's number, or false if the call is over. Give the
 // outcome to [Loop.Decide]. Applying [Loop.AttemptTimeout] is up to the caller.
 func (l *Loop) Next() (attempt int, ok bool) {
+	if l.phase == fresh && !l.call.resumed && l.settings().pace != paceAll && l.ctx.Err() == nil {
+		l.phase, l.driven, l.call.attempts = running, true, 1 // nothing to decide or wait for
+		return 1, true
+	}
+	return l.next()
+}
+
+func (l *Loop) next() (attempt int, ok bool) {
 	switch l.phase {
 	case fresh:
 		if l.call.lacksPacer(l.settings()) {
@@ -209,6 +237,13 @@ func (l *Loop) AttemptTimeout() time.Duration { return l.settings().attemptTimeo
 // Err returns what [Do] would have returned. After a break, or while the call
 // goes on, it returns what the latest attempt reported.
 func (l *Loop) Err() error {
+	if l.phase == over {
+		return l.err
+	}
+	return l.errSoFar()
+}
+
+func (l *Loop) errSoFar() error {
 	if (l.phase == fresh || l.phase == waiting) && l.ctx.Err() != nil {
 		l.end(contextReason(l.ctx)) // it ended while the caller did the waiting
 	} else if l.phase == reported && l.err == nil {

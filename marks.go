@@ -1,6 +1,9 @@
 package retry
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Permanent marks err as not worth a retry, whatever [If] says. The mark stays
 // on the error that the call returns, so outer calls stop too. Compare that
@@ -60,6 +63,9 @@ func After(err error, d time.Duration) error {
 
 // wrapped passes an error through unchanged.
 type wrapped struct{ error }
+
+// Error goes through fmt, which survives a nil pointer.
+func (w wrapped) Error() string { return fmt.Sprint(w.error) }
 
 func (w wrapped) Unwrap() error { return w.error }
 

@@ -24,6 +24,7 @@ type Option interface {
 // Options written at a call stay on its stack only while nothing that a field
 // points to can reach the heap, and the compiler does not tell fields apart.
 // That is why the name, the budget and the pacer are held as functions.
+// Every option zeroes the whole struct, so keep it small.
 type settings struct {
 	named          key // which fields an option has set; the rest are defaults
 	forever        bool
@@ -45,7 +46,7 @@ type settings struct {
 	// These add up instead of replacing each other, so resolve leaves them out.
 	// A call reads them from its options, and keepCallbacks stores them.
 	cond         func(error) bool
-	kinds        []errorKind
+	kinds        *errorKind
 	onRetry      func(context.Context, Event)
 	onDone       func(context.Context, Event)
 	onFirstRetry func(context.Context, Event) func()
@@ -78,7 +79,7 @@ const (
 	keyRetriesIf
 	keyOnRetry
 	keyOnDone
-	keyCheckEarly // valid alone, but perhaps not beside other options
+	keyCheckEarly // the options must be resolved to know whether they are valid
 
 	keySchedule = keyGrowth | keyDelay | keyMaxDelay
 	// keyTimed need the time at which the call began.
@@ -130,11 +131,15 @@ func settingsOf(o Option) *settings {
 	}
 }
 
-// namedBy returns all that opts name. An invalid option names keyCheckEarly.
+// namedBy returns all that opts name. To stay small enough to inline, it looks only
+// into the common kinds, and has the others checked early.
 func namedBy(opts []Option) (named key) {
 	for _, o := range opts {
-		s := settingsOf(o)
-		if named |= s.named; s.invalid != nil {
+		if s, ok := o.(*settings); ok && s.invalid == nil {
+			named |= s.named
+		} else if p, ok := o.(*Policy); ok {
+			named |= p.settings().named
+		} else {
 			return keyCheckEarly
 		}
 	}

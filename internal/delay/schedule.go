@@ -32,25 +32,16 @@ type Schedule struct {
 // no cap.
 func (s *Schedule) Grows() bool { return s.Growth <= Linear }
 
-// After returns the delay after attempt n, counted from 1.
-func (s *Schedule) After(n int) time.Duration {
-	switch s.Growth {
-	case Exponential:
-		return s.exponential(n - 1)
-	case Linear:
-		return min(s.Max, Times(s.Base, n))
-	default:
-		return s.Base
-	}
-}
-
 // leastFactor is the smallest factor that counts as growth. Closer to 1, the
 // rounding in math.Pow outweighs a step, and a delay could shrink.
 const leastFactor = 1 + 1e-13
 
-func (s *Schedule) exponential(steps int) time.Duration {
-	switch {
-	case steps == 0 || s.Factor < leastFactor:
+// After returns the delay after attempt n, counted from 1.
+func (s *Schedule) After(n int) time.Duration {
+	switch steps := n - 1; {
+	case s.Growth == Linear:
+		return min(s.Max, Times(s.Base, n))
+	case s.Growth != Exponential || steps == 0 || s.Factor < leastFactor:
 		return s.Base
 	case s.Factor != 2:
 		return max(s.Base, scale(s.Base, math.Pow(s.Factor, float64(steps)), s.Max))
