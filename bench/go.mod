@@ -3,8 +3,12 @@ module github.com/retry/retry/bench
 go 1.26.0
 
 require (
+	github.com/aws/aws-sdk-go-v2 v1.51.2
+	github.com/aws/smithy-go v1.32.0
 	github.com/cristalhq/hedgedhttp v0.9.2
 	github.com/retry/retry v0.0.0-20270102154052-24ba8c27b213
+	github.com/sony/gobreaker/v2 v2.4.0
+	golang.org/x/time v0.16.0
 )
 
 require go.yaml.in/yaml/v3 v3.0.5 // indirect

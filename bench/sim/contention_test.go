@@ -76,7 +76,6 @@ func contend(t *testing.T, strategy strategy, run uint64) (writes int64, took ti
 // The model and the published means are those of the AWS article "Exponential
 // Backoff and Jitter" and its simulator.
 func TestContentionMatchesThePublishedModel(t *testing.T) {
-	const ms = time.Millisecond
 	runs := 10
 	if report.Wanted() {
 		runs = 100

@@ -1,24 +1,12 @@
 package sim
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	avast "github.com/avast/retry-go/v5"
-	eapache "github.com/eapache/go-resiliency/retrier"
-	"github.com/failsafe-go/failsafe-go/budget"
-	"github.com/failsafe-go/failsafe-go/retrypolicy"
-	"github.com/hashicorp/go-retryablehttp"
-	sethvargo "github.com/sethvargo/go-retry"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -27,213 +15,188 @@ import (
 	"github.com/retry/retry/bench/internal/report"
 )
 
-// Times of the outage, in seconds.
-const (
-	downAt    = 10
-	upAt      = 30
-	lastCall  = 80
-	callEvery = 10 // for each client, whatever became of its earlier calls
-	patience  = 60 // each call's deadline
-)
+// downAt is the second at which an outage begins.
+const downAt = 10
 
-const (
-	latency  = 10 * time.Millisecond
-	slot     = 100 * time.Millisecond // capacity left unused in one is lost
-	headroom = 2                      // capacity, as a multiple of the normal load
-)
+var forAMinute = retry.MaxElapsed(time.Minute)
 
-var errUnavailable = errors.New("unavailable")
-
-// A server refuses every attempt while it is down, and otherwise those past its
-// capacity.
-type server struct {
-	start time.Time
-
-	mu           sync.Mutex
-	slot, served int
-	seen         report.Timeline
-}
-
-func (s *server) handle(context.Context) error {
-	err := s.admit(time.Since(s.start))
-	time.Sleep(latency)
-	return err
-}
-
-func (s *server) admit(now time.Duration) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if current := int(now / slot); current != s.slot {
-		s.slot, s.served = current, 0
-	}
-	second := int(now / time.Second)
-	s.seen.Attempts[second]++
-	if downAt <= second && second < upAt || s.served >= s.seen.Capacity/int(time.Second/slot) {
-		return errUnavailable
-	}
-	s.served++
-	s.seen.Successes[second]++
-	return nil
-}
-
-// An outage is the result of one simulation.
+// An outage is steady traffic to a server that is down for a while, and otherwise
+// refuses what is past its capacity.
 type outage struct {
-	report.Timeline
-	normal        int // calls a second
-	calls, failed int
+	rate        int     // calls a second: each client makes one in 10 s
+	length      int     // seconds; traffic lasts four times that, and a call three
+	headroom    float64 // the capacity, as a multiple of rate
+	refusalCost float64
+	latency     time.Duration
+	failing     float64 // the share of attempts that fail at random once it is back
+	poisson     bool
+	seed        uint64
 }
 
-func simulateOutage(t *testing.T, clients int, call caller.Func) (o outage) {
-	o.normal, o.calls = clients/callEvery, clients*lastCall/callEvery
-	synctest.Test(t, func(*testing.T) {
-		s := &server{start: time.Now(), seen: report.Timeline{
-			Capacity: headroom * o.normal, Down: downAt, Up: upAt,
-			Attempts: make([]int, lastCall+patience+1), Successes: make([]int, lastCall+patience+1),
-		}}
-		var failed atomic.Int64
-		var running sync.WaitGroup
-		// Each client calls at a random moment of its own share of the period.
-		share := time.Second / time.Duration(o.normal)
-		random := rand.New(rand.NewPCG(1, 2))
-		for i := range o.calls {
-			due := time.Duration(i)*share + time.Duration(random.Int64N(int64(share)))
-			time.Sleep(due - time.Since(s.start))
-			running.Go(func() {
-				ctx, cancel := context.WithTimeout(context.Background(), patience*time.Second)
-				defer cancel()
-				if call(ctx, s.handle) != nil {
-					failed.Add(1)
-				}
-			})
-		}
-		running.Wait()
-		o.Timeline, o.failed = s.seen, int(failed.Load())
-	})
-	return o
+// usualOutage returns the one that the docs describe.
+func usualOutage(clients int) outage {
+	return outage{rate: clients / 10, length: 20, headroom: 2, latency: latency, seed: 1}
 }
 
-// load is the attempts made in a span of seconds, as a multiple of the calls.
-func (o outage) load(from, to int) float64 {
-	return float64(sum(o.Attempts[from:to])) / float64(o.normal*(to-from))
-}
-
-func (o outage) peak() float64 { return float64(slices.Max(o.Attempts)) / float64(o.normal) }
-
-// overloaded counts the seconds, once the server is back, in which it got more
-// attempts than it can serve.
-func (o outage) overloaded() (seconds int) {
-	for _, attempts := range o.Attempts[upAt:] {
-		if attempts > o.Capacity {
-			seconds++
-		}
+// publishedSize is the number of clients for the figures. Other runs are smaller.
+func publishedSize() int {
+	if report.Wanted() {
+		return 1000
 	}
-	return seconds
+	return 300
 }
 
-func (o outage) failedShare() float64 { return float64(o.failed) / float64(o.calls) }
+func (o outage) upAt() int { return downAt + o.length }
 
-func sum(counts []int) (total int) {
-	for _, n := range counts {
-		total += n
+func (o outage) patience() time.Duration { return 3 * time.Duration(o.length) * second }
+
+func (o outage) scenario() scenario {
+	traffic := steady
+	if o.poisson {
+		traffic = poisson
 	}
-	return total
-}
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
-// throughRetryablehttp makes each attempt a GET, which fn answers in place of a
-// network.
-func throughRetryablehttp(ctx context.Context, fn func(context.Context) error) error {
-	client := retryablehttp.NewClient()
-	client.Logger = nil
-	client.HTTPClient.Transport = roundTripper(func(req *http.Request) (*http.Response, error) {
-		resp := &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}
-		if fn(req.Context()) != nil {
-			resp.StatusCode = http.StatusServiceUnavailable
-		}
-		return resp, nil
-	})
-	req, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/", nil)
-	if err != nil {
-		return err
-	}
-	resp, err := client.Do(req)
-	if err != nil {
-		return err
-	}
-	return resp.Body.Close()
-}
-
-// The three things that a policy can do about an outage longer than a blip.
-
-func givesUp(attempts float64) func(*testing.T, outage) {
-	return func(t *testing.T, o outage) {
-		assert.InEpsilon(t, attempts, o.load(upAt-5, upAt), 0.05, "load late in the outage")
-		assert.LessOrEqual(t, o.overloaded(), 2)
-		assert.InDelta(t, 0.24, o.failedShare(), 0.02)
+	down, up := downAt*second, time.Duration(o.upAt())*second
+	return scenario{
+		starts: traffic(o.rate, max(4*(up-down), 2*up), o.seed), deadline: within(o.patience()), seed: o.seed,
+		server: func() server {
+			room := capacity{perSecond: o.headroom * float64(o.rate), refusalCost: o.refusalCost}
+			return func(now time.Duration, c *call) (time.Duration, error) {
+				_, err := answer(now < down || now >= up && c.random.Float64() >= o.failing && room.admit(now))
+				return o.latency, err
+			}
+		},
 	}
 }
 
-func spares(load float64) func(*testing.T, outage) {
-	return func(t *testing.T, o outage) {
-		assert.LessOrEqual(t, o.load(downAt, upAt), load, "load in the outage")
-		assert.Zero(t, o.overloaded())
-		assert.InDelta(t, 0.25, o.failedShare(), 0.01)
-	}
+// What a server and its callers saw of an outage. Load is attempts, as a multiple
+// of the normal traffic.
+type outageResult struct {
+	result
+	load, peak float64
+	peakAfter  float64 // once the server is back
+	failed     float64
+	p99        time.Duration
+	clear      time.Duration // when the last call that began in the outage ended
 }
 
-func outlasts(mostFailed float64) func(*testing.T, outage) {
-	return func(t *testing.T, o outage) {
-		assert.Greater(t, o.peak(), 4.0)
-		assert.GreaterOrEqual(t, o.overloaded(), 5)
-		assert.LessOrEqual(t, o.failedShare(), mostFailed)
-	}
+func (o outage) run(t *testing.T, client client) outageResult {
+	r := outageResult{result: o.scenario().run(t, client)}
+	r.load = float64(sum(r.attempts[downAt:o.upAt()])) / float64(o.rate*o.length)
+	r.peak = float64(slices.Max(r.attempts)) / float64(o.rate)
+	r.peakAfter = float64(slices.Max(r.attempts[o.upAt():])) / float64(o.rate)
+	r.failed, r.p99 = r.calls.failed(), r.calls.quantile(0.99)
+	r.clear = r.calls.where(func(c *call) bool { return c.start < time.Duration(o.upAt())*second }).done()
+	return r
+}
+
+func (r outageResult) String() string {
+	return fmt.Sprintf("load %s, peak %s (%s afterwards), %s failed, 99th percentile %s, clear at %s",
+		times(r.load), times(r.peak), times(r.peakAfter), percent(r.failed), seconds(r.p99), seconds(r.clear))
+}
+
+// The things that a policy can do about an outage longer than a blip.
+
+func givesUp(t *testing.T, r outageResult) {
+	assert.Greater(t, r.load, 5.0)
+	assert.InDelta(t, 0.24, r.failed, 0.02)
+}
+
+func spares(t *testing.T, r outageResult) {
+	assert.LessOrEqual(t, r.load, 1.2)
+	assert.InDelta(t, 0.24, r.failed, 0.02)
+}
+
+func outlasts(t *testing.T, r outageResult) {
+	assert.Greater(t, r.peak, 3.0)
+	assert.Less(t, r.failed, 0.15)
+}
+
+func blocks(t *testing.T, r outageResult) {
+	assert.Less(t, r.load, 0.5)
+	assert.Greater(t, r.p99, 25*second)
+}
+
+func sparesAndSaves(t *testing.T, r outageResult) {
+	assert.LessOrEqual(t, r.load, 1.1)
+	assert.LessOrEqual(t, r.peak, 2.5)
+	assert.Zero(t, r.failed)
+	assert.LessOrEqual(t, r.p99, 23*second)
+	assert.LessOrEqual(t, r.clear, 53*second)
 }
 
 func TestOutage(t *testing.T) {
-	sizes := []int{200}
-	if report.Wanted() {
-		sizes = []int{1_000, 10_000}
-	}
-	table := report.Table{{"clients", "policy", "load in the outage", "peak load", "seconds overloaded after it", "calls that failed"}}
+	o := usualOutage(1000)
+	table := report.Table{{"policy", "load in the outage", "peak load", "calls that failed", "99th percentile", "backlog clear at"}}
 	var timelines []report.Timeline
-	for _, clients := range sizes {
-		timelines = nil // the largest size is plotted
-		for _, c := range []struct {
-			name  string
-			call  caller.Func
-			check func(*testing.T, outage)
-		}{
-			{"retry, defaults", caller.Retry(), givesUp(6)},
-			{"retry, NewBudget(0.1, 10)", caller.Retry(retry.NewBudget(0.1, 10)), spares(1.2)},
-			{"retry, MaxElapsed(time.Minute)", caller.Retry(retry.MaxElapsed(time.Minute)), outlasts(0.02)},
-			{"cenkalti, defaults", caller.Cenkalti(), outlasts(0.02)},
-			{"avast, defaults", caller.Avast(), outlasts(0.02)},
-			{"avast, default throttle", caller.Avast(avast.WithThrottle(avast.NewFixedTokenBucketThrottle(avast.FixedTokenBucketThrottleConfig{}))), spares(1.1)},
-			// These two have no defaults, so they get their README's first example.
-			{"sethvargo, Fibonacci from 1 s", caller.Sethvargo(func() sethvargo.Backoff { return sethvargo.NewFibonacci(time.Second) }), outlasts(0.02)},
-			{"eapache, 3 retries 100 ms apart", caller.Eapache(eapache.New(eapache.ConstantBackoff(3, 100*time.Millisecond), nil)), givesUp(4)},
-			{"failsafe, defaults", caller.Failsafe(retrypolicy.NewBuilder[any]()), givesUp(3)},
-			// Its budget counts the retries under way, and always allows three.
-			{"failsafe, default budget", caller.Failsafe(retrypolicy.NewBuilder[any]().WithBudget(budget.New())), spares(3)},
-			{"retryablehttp, defaults", throughRetryablehttp, outlasts(0.15)},
-		} {
-			t.Run(fmt.Sprintf("%d clients/%s", clients, c.name), func(t *testing.T) {
-				o := simulateOutage(t, clients, c.call)
-				require.Equal(t, o.calls-o.failed, sum(o.Successes), "the clients and the server disagree")
-				require.Equal(t, o.normal*downAt, sum(o.Attempts[:downAt]), "a healthy server saw a retry")
-				c.check(t, o)
-				table.Add(report.Count(clients), c.name, times(o.load(downAt, upAt)), times(o.peak()),
-					report.Count(o.overloaded()), fmt.Sprintf("%.1f%%", 100*o.failedShare()))
-				o.Name, o.Attempts, o.Successes = c.name, o.Attempts[:lastCall], o.Successes[:lastCall]
-				timelines = append(timelines, o.Timeline)
-			})
+	for _, c := range []struct {
+		name   string
+		client client
+		check  func(*testing.T, outageResult)
+		always bool   // it is ours, so it runs in every test
+		plot   string // its title, if it is plotted
+	}{
+		{"**retry, `MaxElapsed(time.Minute)` and a pacer**", paced(forAMinute), sparesAndSaves, true, "retry with its pacer"},
+		{"retry, the same with no pacer", unpaced(forAMinute), outlasts, false, "retry without it"},
+		{"**`retryhttp.NewClient()`**", ourHTTP(), func(t *testing.T, r outageResult) { assert.LessOrEqual(t, r.load, 1.1) }, true, ""},
+		{"retry, defaults and no pacer", unpaced(), givesUp, false, ""},
+		{"retry, `NewBudget(0.1, 10)`", func() caller.Func { return unpaced(retry.NewBudget(0.1, 10))() }, spares, true, ""},
+		{"AWS SDK, standard mode", awsStandard, spares, false, ""},
+		{"AWS SDK, adaptive mode", awsAdaptive, blocks, false, "AWS SDK, adaptive mode"},
+		{"failsafe-go, throttler inside a retry", failsafeThrottler, outlasts, false, ""},
+		{"gobreaker inside a retry", breaker, blocks, false, ""},
+		{"cenkalti, defaults", stateless(caller.Cenkalti()), outlasts, false, ""},
+		{"avast, defaults", stateless(caller.Avast()), outlasts, false, ""},
+		{"avast, default throttle", func() caller.Func {
+			return caller.Avast(avast.WithThrottle(avast.NewFixedTokenBucketThrottle(avast.FixedTokenBucketThrottleConfig{})))
+		}, spares, false, ""},
+		{"go-retryablehttp, defaults", retryableHTTP, outlasts, false, ""},
+	} {
+		if !c.always && !report.Wanted() {
+			continue
 		}
+		t.Run(c.name, func(t *testing.T) {
+			r := o.run(t, c.client)
+			t.Log(r)
+			require.Equal(t, o.rate*downAt, sum(r.attempts[:downAt]), "a healthy server saw a retry")
+			c.check(t, r)
+			table.Add(c.name, times(r.load), times(r.peak), percent(r.failed), seconds(r.p99), seconds(r.clear))
+			if c.plot != "" {
+				timelines = append(timelines, report.Timeline{
+					Name: c.plot, Note: fmt.Sprintf("%.0f%% of calls fail; 99%% end within %.0f s", 100*r.failed, r.p99.Seconds()),
+					Capacity: 2 * o.rate, Down: downAt, Up: o.upAt(), Attempts: r.attempts[:80], Successes: r.successes[:80],
+				})
+			}
+		})
 	}
 	publish(t, "outage", table)
 	require.NoError(t, report.Save("timelines", timelines))
 }
 
-func times(ratio float64) string { return fmt.Sprintf("%.2f×", ratio) }
+// The pacer was tuned on the usual outage. These are others, with the targets
+// scaled to the best that any policy could do.
+func TestThePacerInOtherOutages(t *testing.T) {
+	for name, change := range map[string]func(*outage){
+		"10,000 clients":       func(o *outage) { o.rate = 1000 },
+		"another seed":         func(o *outage) { o.seed = 7 },
+		"8 s long":             func(o *outage) { o.length, o.rate = 8, 300 },
+		"a minute long":        func(o *outage) { o.length, o.rate = 60, 50 },
+		"a latency of 1 ms":    func(o *outage) { o.latency = ms },
+		"a latency of 200 ms":  func(o *outage) { o.latency = 200 * ms },
+		"independent arrivals": func(o *outage) { o.poisson, o.rate = true, 300 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			if !report.Wanted() && name != "a latency of 200 ms" {
+				t.Skip("set " + report.DirVariable + " to run it")
+			}
+			o := usualOutage(1000)
+			change(&o)
+			r, length := o.run(t, paced(retry.MaxElapsed(o.patience()))), time.Duration(o.length)*second
+			t.Log(r)
+			assert.LessOrEqual(t, r.load, 1.1)
+			assert.LessOrEqual(t, r.peak, 2.5)
+			assert.Zero(t, r.failed)
+			assert.LessOrEqual(t, r.p99, length*23/20)
+			assert.LessOrEqual(t, r.clear, downAt*second+length*43/20)
+		})
+	}
+}

@@ -20,7 +20,8 @@ type member struct {
 	since    moment        // it was listed
 	attempt  attempt       // the one under way, or zero
 	held     time.Duration // in queues, so far
-	refusals int           // by a limit that served the others, in a row
+	retries  int           // let out so far
+	refusals int           // of attempts that a limit let out
 
 	began     moment        // its first wait
 	failedAt  moment        // its latest wait began
@@ -28,13 +29,14 @@ type member struct {
 	successes uint64        // the dependency's, by then
 	life      life          // set when it is first held
 
-	queue  *queue // the one that it waits in, or nil
-	index  int
-	place  moment
-	entry  uint64
-	turns  int
-	timer  *time.Timer
-	wakeAt moment
+	queue   *queue // the one that it waits in, or nil
+	index   int
+	place   moment
+	entry   uint64
+	turns   int
+	timer   *time.Timer
+	wakeAt  moment
+	leaveAt moment // once attempts succeed, when it leaves the backlog whatever its place
 }
 
 // An attempt is one that the pacer let out.
@@ -56,7 +58,7 @@ type Outcome struct {
 // lock returns the call's dependency, locked. If there is none it makes one, or
 // returns nil, as create says.
 func (c *Call) lock(create bool) *dependency {
-	if c.m != nil && c.m.d != nil && c.m.d.lock() {
+	if c.m != nil && c.m.d.lock() {
 		return c.m.d
 	}
 	for {
@@ -96,13 +98,13 @@ func (c *Call) Report(o Outcome) {
 		if a.retry {
 			d.failureTime.add(d.now - a.start)
 		}
-		d.outage.failed(d.now, a.retry, d.failureTime.mean)
+		d.outage.failed(d.now, m)
 	}
 	if o.Healthy {
 		d.outage.learn()
-		d.outage.succeeded(d.now, a.retry && !a.presumed)
+		d.outage.succeeded(d.now, a, d.failureTime.mean)
 		if a.limited && d.limit.reached() {
-			d.limit.succeeded(d.now, a)
+			d.limit.succeeded(d.now, m)
 		}
 	}
 	m.attempt = attempt{}
@@ -122,16 +124,20 @@ func (c *Call) succeed() {
 
 // End says that the call makes no more attempts.
 func (c *Call) End() {
-	if c.m != nil && c.m.d != nil && c.m.d.lock() {
-		c.m.d.unlist(c.m)
-		c.m.d.unlock()
+	m := c.m
+	if m == nil || !m.d.lock() {
+		return
+	}
+	defer m.d.unlock()
+	if m.d.unlist(m); m.d.outage.scout == m {
+		m.d.outage.scout = nil
 	}
 }
 
 // Restart says that the call's limits have begun again.
 func (c *Call) Restart() {
 	if m := c.m; m != nil {
-		m.life, m.began, m.turns = life{}, clock(), 0
+		m.life, m.began, m.turns, m.retries, m.refusals = life{}, clock(), 0, 0, 0
 	}
 }
 

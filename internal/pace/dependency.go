@@ -126,7 +126,7 @@ func (d *dependency) expire() {
 		}
 		d.unlist(m)
 		if m.attempt.retry {
-			d.outage.succeeded(d.now, true)
+			d.outage.succeeded(d.now, m.attempt, d.failureTime.mean)
 			m.attempt.presumed = true
 		}
 	}

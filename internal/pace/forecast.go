@@ -30,8 +30,9 @@ type Forecast struct {
 	Limit Limit
 
 	left  time.Duration
-	short bool // the whole schedule is too short to hold
-	tight bool // a deadline follows soon after, so a late start can lose a slow success
+	slack time.Duration // from then until the next limit
+	short bool          // the whole schedule is too short to hold
+	tight bool          // a deadline follows soon after, so a late start can lose a slow success
 }
 
 // A Forecaster is given the call's age and the time that a failure takes.
@@ -56,6 +57,7 @@ func (l Limits) Forecast(wait func(i int) (jittered, unjittered time.Duration)) 
 		}
 		f.tight = l.Deadline-f.left < little || f.Limit == Deadline
 	}
+	f.slack = min(l.Elapsed, l.Deadline) - f.left
 	f.short = delay.Add(l.Age, whole) < time.Second
 	return f
 }
@@ -88,6 +90,7 @@ type life struct {
 	end     moment
 	span    time.Duration // from the call's first failure to end
 	attempt time.Duration // what a failure takes
+	grace   time.Duration // how long past end it may stay in a backlog that is leaving
 	late    time.Duration // a failure this near to end is evidence
 }
 
@@ -98,7 +101,15 @@ func newLife(f Forecast, now moment, age, attempt time.Duration) life {
 	left := min(f.left, century)
 	l := life{Forecast: f, known: true, end: now + left, span: age + left, attempt: attempt}
 	// A call is lost if the dependency returns within late of its end.
-	l.late = min(max(l.span/32, 15*time.Millisecond), 100*time.Millisecond) + attempt/16
+	if l.late = l.span / 32; f.Limit != Count {
+		l.late /= 2 // jitter does not spread these calls' ends
+	}
+	l.late = min(max(l.late, 15*time.Millisecond), 100*time.Millisecond) + attempt/16
+	// A server that failed slowly was overloaded, and would be again if every call
+	// left at its end. A count loses no attempt by waiting longer.
+	if f.Limit == Count && !f.tight && f.slack > l.span {
+		l.grace = min(24*min(max(0, attempt-time.Second), time.Minute), time.Minute, f.slack/2)
+	}
 	return l
 }
 
@@ -109,6 +120,9 @@ func (m *member) hurry(now moment) moment {
 	left := l.end - now
 	if l.tight {
 		return max(l.end-max(l.span/4, little+time.Second), now+min(left/10, m.wait))
+	}
+	if l.Limit == Count && l.slack > l.span {
+		return max(l.end+l.grace-l.attempt, now)
 	}
 	return max(l.end-l.span/4, now+left/2)
 }

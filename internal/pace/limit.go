@@ -26,6 +26,7 @@ type limit struct {
 	queue
 	rate      float64 // attempts a second; zero until a limit is reached
 	searching bool
+	cautious  bool // the search has met the limit, but too early to measure it
 	latency   time.Duration
 	lastUsed  moment
 
@@ -34,12 +35,17 @@ type limit struct {
 	refusedFrom moment  // and all since then
 	pausedUntil moment
 
+	// Some calls are refused whatever the rate, for their key or their size.
+	personal float64 // of the calls refused while others were served, the share refused again
+	blame    float64 // the refusals that are put down to the rate, but not yet acted on
+
 	// The measurement under way.
 	since            moment
 	served, attempts int
 
-	// While nothing is refused, the rate rises by a step that doubles.
+	// While nothing is refused, the rate rises by a step that triples.
 	step        float64
+	passed      float64 // the rate before the latest step
 	steppedAt   moment
 	sinceRaised int // successes
 }
@@ -71,7 +77,11 @@ func (l *limit) release(now moment) moment {
 }
 
 // succeeded records that an attempt which the limit let out was served.
-func (l *limit) succeeded(now moment, a attempt) {
+func (l *limit) succeeded(now moment, m *member) {
+	a := m.attempt
+	if m.refusals == 1 {
+		l.personal -= l.personal / 8
+	}
 	l.latency += (now - a.start - l.latency) / time.Duration(min(l.served+1, 8))
 	l.served++
 	l.attempts++
@@ -80,11 +90,16 @@ func (l *limit) succeeded(now moment, a attempt) {
 	switch {
 	case !a.queued: // the rate held nobody back, so this says nothing of a higher one
 	case l.searching:
-		l.rate += 1 / max(25*time.Millisecond, 4*l.latency).Seconds()
+		rise := 1 / max(25*time.Millisecond, 4*l.latency).Seconds()
+		if l.cautious {
+			rise = min(rise, l.rate/4)
+		}
+		l.rate += rise
 	default:
 		if l.sinceRaised++; l.sinceRaised >= 2*leastSample && now-l.steppedAt >= leastSpan+2*l.latency {
+			l.passed = l.rate
 			l.rate *= 1 + l.step
-			l.step, l.steppedAt, l.sinceRaised = min(2*l.step, 1), now, 0
+			l.step, l.steppedAt, l.sinceRaised = min(3*l.step, 1), now, 0
 		}
 	}
 }
@@ -92,7 +107,7 @@ func (l *limit) succeeded(now moment, a attempt) {
 // refuse records that m's attempt met the limit.
 func (l *limit) refuse(now moment, m *member) {
 	if !l.reached() {
-		*l = limit{rate: firstRate, searching: true, since: now, pausedUntil: now}
+		*l = limit{rate: firstRate, personal: 0.5, searching: true, since: now, pausedUntil: now}
 		l.last = now
 	}
 	l.lastUsed = now
@@ -102,17 +117,9 @@ func (l *limit) refuse(now moment, m *member) {
 		}
 		return
 	}
-	if l.attempts++; l.refused >= rare || l.refusing {
-		m.refusals = 0
-	} else if m.refusals++; m.refusals > 1 {
-		// The call is refused again while the others are served, so the rate is not
-		// the cause. Nor was it the first time.
-		if l.served++; m.refusals == 2 {
-			l.served++
-		}
+	if !l.tooFast(m) {
 		return
 	}
-	l.refused += (1 - l.refused) / 16
 	if !l.refusing {
 		l.refusing, l.refusedFrom = true, now
 	} else {
@@ -122,21 +129,49 @@ func (l *limit) refuse(now moment, m *member) {
 	l.measure(now)
 }
 
+// tooFast counts a refusal of m, and reports whether the rate is its cause.
+func (l *limit) tooFast(m *member) bool {
+	isRare := l.refused < rare
+	if m.refusals++; m.refusals > 2 || m.refusals == 2 && isRare {
+		if m.refusals == 2 {
+			l.personal += (1 - l.personal) / 8
+		}
+		l.last -= gap(l.rate) // it used none of the allowance
+		return false
+	}
+	l.attempts++
+	l.refused += (1 - l.refused) / 16
+	if !isRare {
+		return true
+	}
+	if l.blame += 1 - l.personal; l.blame < 1 {
+		if !l.searching {
+			l.served++
+		}
+		return false
+	}
+	l.blame--
+	return true
+}
+
 // measure sets the rate from the successes since an earlier refusal, if they are
 // enough to tell.
 func (l *limit) measure(now moment) {
 	span := now - l.since
 	rate := (1 + overshoot) * float64(l.served) / max(span, time.Millisecond).Seconds()
 	switch {
-	case l.searching && l.refused < common, !l.searching && (span < leastSpan || l.attempts < leastSample):
+	case l.searching && !l.cautious && l.refused < common, !l.searching && (span < leastSpan || l.attempts < leastSample):
 		return
 	case !l.searching:
-		l.rate = max(rate, l.rate/2, leastRate)
+		l.rate = max(rate, l.rate/2, l.passed, leastRate)
 	case l.served < 2:
 		l.refused = rare
 		return
+	case l.served < leastSample:
+		l.rate, l.cautious = max(rate, 1), true
+		return
 	default:
-		l.rate, l.searching = max(rate, leastRate), false
+		l.rate, l.searching, l.cautious = max(rate, leastRate), false, false
 	}
-	l.since, l.served, l.attempts = now, 0, 0
+	l.since, l.served, l.attempts, l.passed = now, 0, 0, 0
 }

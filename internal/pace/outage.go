@@ -1,7 +1,6 @@
 package pace
 
 import (
-	"math"
 	"time"
 )
 
@@ -13,8 +12,12 @@ const (
 	mostFailures  = 1000 // where successes are rare even in good times
 )
 
-// While it is down and no attempt is seen, a retry goes out after an eighth of
-// the outage's length so far, within these bounds.
+// scoutAttempts is how far one call goes on unheld before any other is dropped.
+// Each call may simply need several attempts, as it does with many a mock.
+const scoutAttempts = 6
+
+// While it is down and no attempt is seen, a retry goes out after a part of the
+// outage's length so far, within these bounds. The more calls wait, the smaller the part.
 const (
 	leastProbeGap = 20 * time.Millisecond
 	mostProbeGap  = time.Second
@@ -23,7 +26,7 @@ const (
 // A backlog is let out over about as long as it took to build, but as if that
 // were at most longestBuildUp. Failures can make that slowestDrain times longer.
 const (
-	longestBuildUp = 20 * time.Second
+	longestBuildUp = time.Minute
 	slowestDrain   = 4
 )
 
@@ -40,35 +43,47 @@ type outage struct {
 	failing     bool   // an attempt has failed since the latest success
 	firstFailed moment // the first that did
 	lastFailed  moment
+	onlyRetries bool // the latest to fail was a retry, so first attempts may be few
 	lastProbe   moment
+
+	scout *member // the call that has failed most since the latest success; nil once it has ended
+	depth int     // how often
 }
 
 func (o *outage) holding() bool { return o.down || o.recovery != nil }
 
-// failed records a failed attempt. took is how long failures take.
-func (o *outage) failed(now moment, retry bool, took time.Duration) {
+// scouting reports whether the scout has yet to show that more attempts don't help.
+func (o *outage) scouting() bool { return o.scout != nil && o.depth < scoutAttempts }
+
+// failed records that m's attempt failed.
+func (o *outage) failed(now moment, m *member) {
 	if !o.failing {
 		o.failing, o.firstFailed, o.lastProbe = true, now, now
 	}
-	o.lastFailed = now
-	if retry {
+	o.lastFailed, o.onlyRetries = now, m.attempt.retry
+	if m.attempt.retry {
 		o.failures++
+		if m.retries >= o.depth {
+			o.scout, o.depth = m, m.retries+1
+		}
 	}
 	if o.recovery != nil && !o.down {
-		o.recovery.failed(o.floor(now), took)
+		o.recovery.time(now, m.attempt)
+		o.recovery.failed(o.floor(now))
 	}
 }
 
-// succeeded records a success.
-func (o *outage) succeeded(now moment, retry bool) {
+// succeeded records a success. failureTime is how long failures have taken.
+func (o *outage) succeeded(now moment, a attempt, failureTime time.Duration) {
 	o.successes++
-	o.failures, o.failing = 0, false
 	if o.down {
 		o.down = false
-		o.recover(now)
+		o.recover(now, failureTime)
 	}
+	o.failures, o.failing, o.scout, o.depth = 0, false, nil, 0
 	if o.recovery != nil {
-		o.recovery.succeeded(retry)
+		o.recovery.time(now, a)
+		o.recovery.succeeded(a.retry && !a.presumed)
 	}
 }
 
@@ -79,19 +94,22 @@ func (o *outage) learn() {
 }
 
 // recover starts to let the backlog out.
-func (o *outage) recover(now moment) {
+func (o *outage) recover(now moment, failureTime time.Duration) {
 	if len(o.waiters) == 0 {
 		return
 	}
 	length := min(max(now-o.firstFailed, leastProbeGap), longestBuildUp)
 	if o.recovery == nil {
 		buildUp := min(length, max(now-o.waiters[0].failedAt, leastProbeGap))
-		o.recovery = &recovery{rate: float64(len(o.waiters)) / buildUp.Seconds(), target: 1 - leastMargin, gain: mostGain, end: now}
+		o.recovery = newRecovery(now, float64(len(o.waiters))/buildUp.Seconds(), failureTime)
 	}
 	o.recovery.end = max(o.recovery.end, now+slowestDrain*length)
-	o.last = now
+	if o.last = now; o.scout != nil && o.scout.queue == &o.queue {
+		o.moveToFront(o.scout) // its next wait would be long, so it goes while there is room
+	}
 	for _, m := range o.waiters {
-		m.wakeBy(m.hurry(now), now)
+		m.leaveAt = min(m.leaveAt, m.hurry(now))
+		m.wakeBy(m.leaveAt, now)
 	}
 }
 
@@ -122,7 +140,8 @@ func (o *outage) release(now moment, retrying int) moment {
 
 // probe lets a retry out if no attempt has been seen for a while.
 func (o *outage) probe(now moment) moment {
-	pause := min(max((o.lastFailed-o.firstFailed)/8, leastProbeGap), mostProbeGap)
+	parts := time.Duration(min(max(len(o.waiters)/8, 8), 24))
+	pause := min(max((o.lastFailed-o.firstFailed)/parts, leastProbeGap), mostProbeGap)
 	if now >= max(o.lastFailed, o.lastProbe)+pause {
 		o.lastProbe = now
 		o.waiters[0].turns = 0 // the next probe is another call, which may have a better route
@@ -135,67 +154,21 @@ func (o *outage) probe(now moment) moment {
 
 // futile reports whether the evidence is that m's last attempt would have failed.
 func (o *outage) futile(m *member, now moment) bool {
-	return o.down && o.successes == m.successes && now-o.lastFailed <= m.life.late
+	return o.down && !o.scouting() && o.successes == m.successes && now-o.lastFailed <= o.late(m)
+}
+
+// late returns how near to m's end a failure must be to count as evidence. With
+// no first attempts, it takes only a few more probes to come nearer.
+func (o *outage) late(m *member) time.Duration {
+	if o.onlyRetries {
+		return m.life.late / 2
+	}
+	return m.life.late
 }
 
 // needsProbe reports whether m, whose last attempt would start now, must make
 // it, because no other attempt will show in time whether it is futile.
 func (o *outage) needsProbe(m *member, now moment) bool {
-	fresh := m.life.late - min(m.life.attempt, m.life.late/2)
-	return !o.down || o.successes != m.successes || now-max(o.lastFailed, o.lastProbe) > fresh
-}
-
-const (
-	mostGain    = 2    // by how much one outcome can move a recovery's rate
-	leastMargin = 0.05 // the share of attempts that a recovery may cause to fail
-	shareSpan   = 200  // the outcomes over which the share of successes is taken
-)
-
-// A recovery is the rate at which a backlog leaves. Each outcome moves the rate
-// by its difference from the target, so the rate settles where that share of
-// attempts succeed: just above the capacity, whatever that is.
-type recovery struct {
-	rate   float64 // retries a second
-	gain   float64
-	target float64
-	end    moment // the backlog is gone by then, whatever fails
-
-	share    float64 // of the latest outcomes, the successes
-	outcomes int
-	troubled bool // an attempt has failed
-}
-
-func (r *recovery) succeeded(retry bool) {
-	r.add(1)
-	if retry && !r.troubled {
-		r.rate += 0.5
-	}
-	if r.outcomes == shareSpan {
-		r.target = max(r.target, r.reachable())
-	}
-}
-
-// failed slows the recovery, but not below floor. took is how long a failure
-// takes: the later the news, the gentler the steering has to be.
-func (r *recovery) failed(floor float64, took time.Duration) {
-	r.troubled = true
-	r.gain = min(mostGain, 0.5/took.Seconds())
-	if r.add(0); r.rate < floor {
-		// Slowing down has not helped, so these failures have another cause.
-		r.rate = floor
-		if r.outcomes >= shareSpan/8 {
-			r.target = min(r.target, r.reachable())
-		}
-	}
-}
-
-func (r *recovery) add(outcome float64) {
-	r.outcomes = min(r.outcomes+1, shareSpan)
-	r.share += (outcome - r.share) / float64(r.outcomes)
-	r.rate += r.gain * (outcome - r.target)
-}
-
-// reachable returns a target that is under the present share by more than chance.
-func (r *recovery) reachable() float64 {
-	return max(0, r.share-leastMargin-0.15*math.Sqrt(r.share*(1-r.share)))
+	fresh := o.late(m) - min(m.life.attempt, o.late(m)/2)
+	return o.scouting() || now-max(o.lastFailed, o.lastProbe) > fresh
 }

@@ -32,6 +32,11 @@ func (q *queue) remove(m *member) {
 	m.queue = nil
 }
 
+func (q *queue) moveToFront(m *member) {
+	m.place, m.entry = q.waiters[0].place, 0
+	heap.Fix(&q.waiters, m.index)
+}
+
 // pop wakes the first waiter.
 func (q *queue) pop() {
 	m := q.waiters[0]

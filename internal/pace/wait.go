@@ -50,7 +50,9 @@ func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) bool {
 		w.stay(queueEnd)
 		w.leave()
 	}
-	a.start = d.now
+	if a.start = d.now; t.Retry {
+		w.retries++
+	}
 	w.attempt = a
 	d.run(w.member)
 	return true
@@ -73,7 +75,7 @@ func (w waiter) awaitRetry(t Turn, forecast Forecaster) bool {
 			return false
 		}
 	}
-	if w.sleep(ready); !t.Hold || !o.holding() || w.ctx.Err() != nil {
+	if w.sleep(ready); !t.Hold || !o.holding() || w.ctx.Err() != nil || o.scout == w.member && o.scouting() {
 		return true
 	}
 	if !w.life.known {
@@ -83,7 +85,7 @@ func (w waiter) awaitRetry(t Turn, forecast Forecaster) bool {
 		w.unlocked(func() { f = forecast(age, attempt) })
 		w.life = newLife(f, asked, age, attempt)
 	}
-	if w.life.short || !o.holding() || w.life.end <= d.now || !o.down && w.life.end < d.now+little {
+	if w.life.short || !o.holding() || w.life.end+w.life.grace <= d.now || !o.down && w.life.end+w.life.grace < d.now+little {
 		return true
 	}
 	return w.hold() || !t.Drop
@@ -96,18 +98,24 @@ func (w waiter) hold() bool {
 	o.push(w.member, d.now)
 	defer w.leave()
 
-	lastStart := w.life.end - w.life.attempt - w.life.late/4
-	if !o.down {
-		lastStart = min(lastStart, w.hurry(d.now))
+	w.leaveAt = never
+	if !o.down || o.successes != w.successes {
+		w.leaveAt = w.hurry(d.now)
 	}
-	if !w.stay(lastStart) {
-		return true
+	// While it is down, the call wakes when its last attempt would start, and at its end.
+	if w.leaveAt == never && w.stay(w.life.end-w.life.attempt-w.life.late/4) && w.leaveAt == never {
+		if o.needsProbe(w.member, d.now) {
+			o.lastProbe = d.now
+			return true
+		}
+		if w.stay(w.life.end) && w.leaveAt == never {
+			return !o.futile(w.member, d.now)
+		}
 	}
-	if o.needsProbe(w.member, d.now) {
-		o.lastProbe = d.now
-		return true
+	if w.queue != nil {
+		w.stay(w.leaveAt)
 	}
-	return !w.stay(w.life.end) || !o.futile(w.member, d.now)
+	return true
 }
 
 // stay sleeps in a queue, and reports whether the call is still in it at until.

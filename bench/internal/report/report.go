@@ -41,7 +41,7 @@ func Load[T Table | []Timeline](dir, name string) (result T, err error) {
 
 // A Timeline is what a server saw in each second of an outage and around it.
 type Timeline struct {
-	Name                string
+	Name, Note          string
 	Capacity            int // attempts a second
 	Down, Up            int // the seconds at which the outage began and ended
 	Attempts, Successes []int
