@@ -2,6 +2,8 @@ package bench
 
 import (
 	"context"
+	"fmt"
+	"iter"
 	"testing"
 	"time"
 
@@ -201,4 +203,47 @@ func BenchmarkHedge(b *testing.B) {
 		}},
 		reusedFailsafe(failsafe.With(hedgepolicy.NewBuilderWithDelay[any](after).WithMaxHedges(2).Build())),
 	)
+}
+
+// The first attempt succeeds long before a second is due.
+func BenchmarkHedgeOpen(b *testing.B) {
+	workload{}.compare(b, contender{"retry", func(op *operation) func() error {
+		fn, policy := op.contextValue, retry.MustPolicy(retry.MaxRetries(2))
+		return func() error {
+			_, release, err := retry.HedgeOpen(endless, time.Minute, fn, func(int) {}, policy)
+			release()
+			return err
+		}
+	}})
+}
+
+// BenchmarkSeq reads a source that never fails. No peer retries a sequence.
+func BenchmarkSeq(b *testing.B) {
+	type opener = func(context.Context, *int) iter.Seq2[int, error]
+	for _, items := range []int{10, 10_000} {
+		reader := func(lib string, wrap func(opener) iter.Seq2[int, error]) contender {
+			return contender{lib, func(op *operation) func() error {
+				seq := wrap(func(context.Context, *int) iter.Seq2[int, error] {
+					return func(yield func(int, error) bool) {
+						for i := 0; i < items && yield(i, nil); {
+							i++
+						}
+					}
+				})
+				return func() error {
+					for _, err := range seq {
+						if err != nil {
+							return err
+						}
+					}
+					return op.plain()
+				}
+			}}
+		}
+		b.Run(fmt.Sprint("items=", items), func(b *testing.B) {
+			workload{}.compare(b,
+				reader("bare", func(open opener) iter.Seq2[int, error] { return open(endless, nil) }),
+				reader("retry", func(open opener) iter.Seq2[int, error] { return retry.Seq(endless, open) }))
+		})
+	}
 }

@@ -11,6 +11,7 @@ import (
 	avast "github.com/avast/retry-go/v5"
 	cenkalti "github.com/cenkalti/backoff/v7"
 	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/adaptivethrottler"
 	"github.com/failsafe-go/failsafe-go/budget"
 	"github.com/failsafe-go/failsafe-go/timeout"
 	sethvargo "github.com/sethvargo/go-retry"
@@ -99,4 +100,19 @@ func BenchmarkAttemptTimeout(b *testing.B) {
 		}},
 		reusedFailsafe(failsafeExecutor(endless, failsafeBuilder[any](0)).Compose(timeout.New[any](time.Minute))),
 	)
+}
+
+// paced are the libraries that can slow their calls to a failing dependency.
+func paced() []contender {
+	return []contender{
+		reusedRetry(endless, 0, retry.NewPacer()),
+		reusedFailsafe(failsafeExecutor(endless, failsafeBuilder[any](0)).Compose(adaptivethrottler.NewBuilder[any]().Build())),
+	}
+}
+
+func BenchmarkPacerSuccess(b *testing.B)         { workload{}.compare(b, paced()...) }
+func BenchmarkParallelPacerSuccess(b *testing.B) { workload{}.compareParallel(b, paced()...) }
+
+func BenchmarkPacerThreeFailures(b *testing.B) {
+	workload{failures: 3}.compare(b, reusedRetry(endless, 0, retry.NewPacer()))
 }

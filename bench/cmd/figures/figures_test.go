@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,28 +61,28 @@ func TestRowsAreComparedWithTheirFastestPeer(t *testing.T) {
 }
 
 func TestEveryCaptionHasItsBenchmark(t *testing.T) {
-	files, err := filepath.Glob("../../*_test.go")
-	require.NoError(t, err)
-	var code strings.Builder
-	for _, name := range files {
-		text, err := os.ReadFile(name)
+	for _, c := range append(costRows, hedgeRows...) {
+		files, err := filepath.Glob("../../../" + c.pkg + "/*_test.go")
 		require.NoError(t, err)
-		code.Write(text)
-	}
-	for _, c := range append(mainCosts, otherCosts...) {
-		assert.True(t, strings.Contains(code.String(), "\nfunc Benchmark"+c.name+"("), c.name)
+		name, _, _ := strings.Cut(c.name, "/")
+		assert.True(t, slices.ContainsFunc(files, func(file string) bool {
+			code, err := os.ReadFile(file)
+			require.NoError(t, err)
+			return strings.Contains(string(code), "\nfunc Benchmark"+name+"(")
+		}), c.name)
 	}
 }
 
 func TestRewriteReplacesOnlyWhatIsBetweenMarkers(t *testing.T) {
 	const before, after = "prose\n<!-- begin a -->", "<!-- end a -->\nmore prose\n"
-	got, err := rewrite(before+"\nold\n"+after, map[string]string{"a": "new\n"})
+	got, used, err := rewrite(before+"\nold\n"+after, map[string]string{"a": "new\n", "b": "not on this page"})
 	require.NoError(t, err)
 	assert.Equal(t, before+"\n\nnew\n\n"+after, got)
+	assert.Equal(t, []string{"a"}, used)
 
-	for _, text := range []string{before, after, after + before} {
-		_, err := rewrite(text, map[string]string{"a": "new\n"})
-		assert.ErrorContains(t, err, "<!-- begin a -->")
+	for _, text := range []string{before, after + before} {
+		_, _, err := rewrite(text, map[string]string{"a": "new\n"})
+		assert.ErrorContains(t, err, "<!-- end a -->")
 	}
 }
 

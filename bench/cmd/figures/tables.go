@@ -16,106 +16,114 @@ const (
 	allocsUnit = "allocs/op"
 )
 
-// A caption says in words what a benchmark of package bench does.
-type caption struct{ name, text string }
+// A caption says in words what a benchmark does.
+type caption struct{ pkg, name, text string }
 
-// find returns the index of the caption's benchmark.
-func (c caption) find(works []*work) (int, error) {
-	i := slices.IndexFunc(works, func(w *work) bool { return w.pkg == "bench" && w.name == c.name })
+func (c caption) find(works []*work) (*work, error) {
+	i := slices.IndexFunc(works, func(w *work) bool { return w.pkg == c.pkg && w.name == c.name })
 	if i < 0 {
-		return 0, fmt.Errorf("%s has no result of Benchmark%s", rawResults, c.name)
+		return nil, fmt.Errorf("%s has no result of Benchmark%s", rawResults, c.name)
 	}
-	return i, nil
+	return works[i], nil
 }
 
-var mainCosts = []caption{
-	{"SuccessOptionsAtCall", "success, options written at the call"},
-	{"SuccessReusedPolicy", "success, reused policy"},
-	{"ThreeFailures", "three failures, no wait"},
-	{"ThreeFailuresTimerReplaced", "the same, with avast's timer replaced by a stub"},
-	{"FiveTimers", "five failures, each with a timer of 1 ns"},
-	{"FiveTimersCancelable", "the same, under a context that can end"},
+// costRows are the benchmarks that the page shows.
+var costRows = []caption{
+	{"bench", "SuccessOptionsAtCall", "success, options written at the call"},
+	{"bench", "ThreeFailures", "three failures, no wait"},
+	{"bench", "ThreeFailuresTimerReplaced", "the same, with avast's timer replaced by a stub"},
+	{"bench", "FiveTimers", "five failures, each with a timer of 1 ns"},
+	{"bench", "SuccessReusedPolicy", "success, reused policy"},
+	{"bench", "Retry", "`Retry`, success"},
+	{"bench", "LargeResult", "`Retry`, a result of 1 KiB"},
+	{"bench", "LoopSuccess", "`Loop`, success"},
+	{"bench", "Seq/items=10000", "`Seq`, 10,000 items"},
+	{"bench", "Hedge", "`Hedge`, success"},
+	{"bench", "Delay", "`Delay`, five waits with full jitter"},
+	{"bench", "OnRetrySuccess", "`OnRetry`, success"},
+	{"bench", "BudgetSuccess", "a budget, success"},
+	{"bench", "PacerSuccess", "a pacer, success"},
+	{"bench", "HTTPGet", "a GET, as a `RoundTripper`"},
+	{"bench", "HTTPClientGet", "a GET, with one `http.Client` on each side"},
+	{"bench", "HTTPPostSmall", "a small POST"},
+	{"bench", "HTTPHedgedGet", "a GET that may be hedged"},
+	{"bench", "HTTPDownload", "a download of 8 MiB on loopback"},
+	{"bench", "GRPCNoOpInvoker/method=idempotent", "gRPC over a no-op invoker"},
+	{"bench", "GRPCLoopback/method=idempotent", "gRPC on loopback"},
+	{"retrysql", "Overhead", "`retrysql.Tx` over a no-op driver"},
+	{"e2e/rivertests", "Jobs/PostgreSQL", "a River job on PostgreSQL"},
 }
 
-var otherCosts = []caption{
-	{"Do", "`Do` with a policy, success"},
-	{"Retry", "`Retry`, success"},
-	{"LargeResult", "`Retry`, a result of 1 KiB"},
-	{"Until", "`Until`, done at the fourth attempt"},
-	{"Wrap", "`Wrap`, success"},
-	{"LoopSuccess", "`Loop`, success"},
-	{"LoopThreeFailures", "`Loop`, three failures"},
-	{"Hedge", "`Hedge`, success"},
-	{"Delay", "`Delay`, five waits with full jitter"},
-	{"GivingUp", "giving up after six attempts"},
-	{"WrappedErrors", "three failures, wrapped 20 deep"},
-	{"DeadlineSuccess", "a deadline, success"},
-	{"DeadlineThreeFailures", "a deadline, three failures"},
-	{"MaxElapsed", "`MaxElapsed`, success"},
-	{"AttemptTimeout", "`AttemptTimeout`, success"},
-	{"OnRetrySuccess", "`OnRetry`, success"},
-	{"OnRetryThreeFailures", "`OnRetry`, three failures"},
-	{"OnDone", "`OnDone`, success"},
-	{"Logger", "`Logger`, three failures, as JSON"},
-	{"BudgetSuccess", "a budget, success"},
-	{"BudgetThreeFailures", "a budget, three failures"},
-	{"ParallelSuccess", "parallel callers, success"},
-	{"ParallelThreeFailures", "parallel callers, three failures"},
-	{"ParallelBudgetSuccess", "parallel callers, one budget"},
+var hedgeRows = []caption{
+	{"bench", "HedgeSlowTail", "2% of responses take 100 times as long"},
+	{"bench", "HedgeSlowServer", "all take four times the hedging delay"},
 }
 
-// costSections makes the tables of costs. A benchmark with no caption stands
-// under its own name among the adapters, so that none is left out.
-func costSections(works []*work) (map[string]string, error) {
-	sections := map[string]string{}
-	works = slices.Clone(works)
-	for section, captions := range map[string][]caption{"main-costs": mainCosts, "other-costs": otherCosts} {
-		var rows []*work
-		for _, c := range captions {
-			i, err := c.find(works)
-			if err != nil {
-				return nil, err
-			}
-			row := *works[i]
-			row.name = c.text
-			rows, works = append(rows, &row), slices.Delete(works, i, i+1)
-		}
-		sections[section] = comparison(rows).Markdown()
+// costSections makes the tables of costs for the page and the README.
+func costSections(works []*work) (sections map[string]string, err error) {
+	sections = map[string]string{}
+	if sections["costs"], err = besideFastestPeer(works, costRows); err != nil {
+		return nil, err
 	}
-
-	var waiting []*work
-	var groups []string
-	grouped := map[string][]*work{}
-	for _, w := range works {
-		if w.pkg == "bench" && strings.HasPrefix(w.name, "Waiting/") {
-			waiting = append(waiting, w)
-			continue
-		}
-		group := groupOf(w)
-		row := *w
-		row.name = "`" + w.name + "`"
-		groups, grouped[group] = include(groups, group), append(grouped[group], &row)
+	if sections["headline-costs"], err = besideFastestPeer(works, costRows[:2]); err != nil {
+		return nil, err
+	}
+	if sections["hedging"], err = hedgingTable(works); err != nil {
+		return nil, err
+	}
+	waiting, err := caption{pkg: "bench", name: "Waiting/calls=100000"}.find(works)
+	if err != nil {
+		return nil, err
 	}
 	sections["waiting"] = waitingTable(waiting).Markdown()
-	var adapters []string
-	slices.SortFunc(groups, func(a, b string) int { // protocols first
-		return cmp.Or(cmp.Compare(strings.Count(a, "`"), strings.Count(b, "`")), cmp.Compare(a, b))
-	})
-	for _, group := range groups {
-		adapters = append(adapters, "### "+group+"\n\n"+comparison(grouped[group]).Markdown())
-	}
-	sections["adapters"] = strings.Join(adapters, "\n")
 	return sections, nil
 }
 
-// groupOf names the table in which a benchmark with no caption stands.
-func groupOf(w *work) string {
-	for _, protocol := range []string{"HTTP", "gRPC"} {
-		if w.pkg == "bench" && strings.HasPrefix(w.name, strings.ToUpper(protocol)) {
-			return protocol
+func besideFastestPeer(works []*work, rows []caption) (string, error) {
+	table := report.Table{{"time / allocations of one call", "retry", "fastest peer", "peer ÷ retry", "no library"}}
+	for _, c := range rows {
+		w, err := c.find(works)
+		if err != nil {
+			return "", err
 		}
+		peer := w.fastestPeer()
+		table.Add(c.text, w.cost(ours), strings.TrimSpace(w.cost(peer)+" "+peer), w.ratio(), w.cost(bare))
 	}
-	return "Package `" + cmp.Or(w.pkg, ours) + "`"
+	return table.Markdown(), nil
+}
+
+func hedgingTable(works []*work) (string, error) {
+	var table report.Table
+	for _, c := range hedgeRows {
+		w, err := c.find(works)
+		if err != nil {
+			return "", err
+		}
+		if table == nil {
+			table.Add(append([]string{"99th percentile, and extra requests"}, w.libs...)...)
+		}
+		row := []string{c.text}
+		for _, lib := range w.libs {
+			row = append(row, fmt.Sprintf("%.0f ms, %.1f%%", w.median(lib, "p99-ms"), w.median(lib, "extra-%")))
+		}
+		table.Add(row...)
+	}
+	return table.Markdown(), nil
+}
+
+// everyCost returns a table for each set of libraries that some benchmarks of a
+// package share.
+func everyCost(works []*work) (tables []string) {
+	var groups []string
+	grouped := map[string][]*work{}
+	for _, w := range works {
+		group := "Package " + cmp.Or(w.pkg, ours) + ": " + strings.Join(libsOf([]*work{w}), ", ")
+		groups, grouped[group] = include(groups, group), append(grouped[group], w)
+	}
+	for _, group := range groups {
+		tables = append(tables, group+"\n\n"+comparison(grouped[group]).Markdown())
+	}
+	return tables
 }
 
 // libsOf lists the libraries of works: the bare function, ours, then the peers.
@@ -129,7 +137,7 @@ func libsOf(works []*work) (libs []string) {
 	return libs
 }
 
-func isPeer(lib string) bool { return lib != ours && lib != bare }
+func isPeer(lib string) bool { return !strings.HasPrefix(lib, ours) && lib != bare }
 
 // comparison has a row for each work, and a column for each library.
 func comparison(works []*work) report.Table {
@@ -153,12 +161,20 @@ func comparison(works []*work) report.Table {
 	return table
 }
 
-// cell gives a library's time and allocations, and any metric of the
-// benchmark's own.
+// cost gives a library's time and allocations, on one line.
+func (w *work) cost(lib string) string {
+	e, ok := w.estimate(lib, timeUnit)
+	if !ok {
+		return ""
+	}
+	return strings.ReplaceAll(duration(e.median)+" / "+report.Count(w.median(lib, allocsUnit)), " ", "\u00a0")
+}
+
+// cell gives a library's cost, and any metric of the benchmark's own.
 func (w *work) cell(lib string) string {
 	var lines []string
-	if e, ok := w.estimate(lib, timeUnit); ok {
-		lines = append(lines, duration(e.median)+" / "+report.Count(w.median(lib, allocsUnit)))
+	if cost := w.cost(lib); cost != "" {
+		lines = append(lines, cost)
 	}
 	for _, unit := range w.units {
 		if e, ok := w.estimate(lib, unit); ok && unit != timeUnit && unit != allocsUnit && unit != "B/op" {
@@ -200,27 +216,13 @@ func (w *work) ratio() string {
 	return text
 }
 
-func waitingTable(works []*work) report.Table {
-	libs := libsOf(works)
-	table := report.Table{append([]string{"calls", "measure"}, libs...)}
-	for _, w := range works {
-		calls, _ := strconv.Atoi(strings.TrimPrefix(w.name, "Waiting/calls="))
-		for _, m := range []struct {
-			text, unit string
-			format     func(float64) string
-		}{
-			{"bytes a call", "B/call", report.Count[float64]},
-			{"median lateness", "p50-late-sec", duration},
-			{"99th percentile", "p99-late-sec", duration},
-		} {
-			row := []string{report.Count(calls), m.text}
-			for _, lib := range libs {
-				row = append(row, m.format(w.median(lib, m.unit)))
-			}
-			table.Add(row...)
-		}
+func waitingTable(w *work) report.Table {
+	libs := libsOf([]*work{w})
+	row := []string{"bytes a call"}
+	for _, lib := range libs {
+		row = append(row, report.Count(w.median(lib, "B/call")))
 	}
-	return table
+	return report.Table{append([]string{"100,000 waiting calls"}, libs...), row}
 }
 
 // quantity writes a metric. benchstat has turned any nanoseconds into seconds.
