@@ -40,6 +40,9 @@ var sentinels = map[string]symptoms{
 	"tx is closed":       txDone,       // pgx.ErrTxClosed
 	"invalid connection": disconnected, // mysql.ErrInvalidConn
 
+	// Rows were left open, so pgx did not send COMMIT, and closed the connection.
+	"conn busy": refused,
+
 	// A statement had failed, so PostgreSQL rolled back in place of COMMIT.
 	"commit unexpectedly resulted in rollback":                 refused, // pgx.ErrTxCommitRollback
 	"pq: could not complete operation in a failed transaction": refused, // pq.ErrInFailedTransaction

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"sync"
 	"testing"
 	"time"
@@ -94,23 +95,30 @@ func TestRecipeSettlesAnUnknownCommit(t *testing.T) {
 	}.run(t, sqlPgx, sqlPq)
 }
 
-func withdrawPgx(ctx context.Context, pool *pgxpool.Pool, account, amount int) (int, error) {
+func transferPgx(ctx context.Context, pool *pgxpool.Pool, from, to, amount int) error {
+	const add = "UPDATE accounts SET balance = balance + $1 WHERE id = $2 RETURNING balance"
 	serializable := pgx.TxOptions{IsoLevel: pgx.Serializable}
-	return retrysql.RunPgx(ctx, pool.BeginTx, serializable, func(ctx context.Context, tx pgx.Tx) (balance int, err error) {
-		err = tx.QueryRow(ctx, debit, amount, account).Scan(&balance)
-		return balance, err
-	})
+	_, err := retrysql.RunPgx(ctx, pool.BeginTx, serializable, func(ctx context.Context, tx pgx.Tx) (struct{}, error) {
+		var balance int
+		if err := tx.QueryRow(ctx, add, -amount, from).Scan(&balance); err != nil {
+			return struct{}{}, err
+		}
+		if balance < 0 {
+			return struct{}{}, errNoFunds
+		}
+		return struct{}{}, tx.QueryRow(ctx, add, amount, to).Scan(&balance)
+	}, retry.Name("transfer"), retry.Logger(slog.Default()))
+	return err
 }
 
 func withdrawSqlx(ctx context.Context, db *sqlx.DB, account, amount int) (int, error) {
+	const debit = "UPDATE accounts SET balance = balance - $1 WHERE id = $2 RETURNING balance"
 	serializable := &sql.TxOptions{Isolation: sql.LevelSerializable}
 	return retrysql.Run(ctx, db.BeginTxx, serializable, func(ctx context.Context, tx *sqlx.Tx) (balance int, err error) {
 		err = tx.GetContext(ctx, &balance, debit, amount, account)
 		return balance, err
 	})
 }
-
-const debit = "UPDATE accounts SET balance = balance - $1 WHERE id = $2 RETURNING balance"
 
 // transaction takes the place of db.Transaction.
 func transaction(ctx context.Context, db *gorm.DB, txOpts *sql.TxOptions, fn func(tx *gorm.DB) error) error {
@@ -132,10 +140,7 @@ func TestRecipesForOtherLibrariesPayOnce(t *testing.T) {
 	recipes := map[string]func(*testing.T, backend) func() error{
 		"pgx": func(t *testing.T, b backend) func() error {
 			pool := b.openPgxpool(t)
-			return func() error {
-				_, err := withdrawPgx(t.Context(), pool, 1, 10)
-				return err
-			}
+			return func() error { return transferPgx(t.Context(), pool, 1, 2, 10) }
 		},
 		"sqlx": func(t *testing.T, b backend) func() error {
 			db := sqlx.NewDb(b.open(t), b.driver)
@@ -161,6 +166,10 @@ func TestRecipesForOtherLibrariesPayOnce(t *testing.T) {
 	}
 	all := cases{}
 	for name, recipe := range recipes {
+		var credited int // to account 2, by each call
+		if name == "pgx" {
+			credited = 10
+		}
 		all[name+" among rivals"] = func(t *testing.T, b *bank) {
 			withdraw := recipe(t, b.backend)
 			var wg sync.WaitGroup
@@ -168,13 +177,13 @@ func TestRecipesForOtherLibrariesPayOnce(t *testing.T) {
 				wg.Go(func() { assert.NoError(t, withdraw()) })
 			}
 			wg.Wait()
-			b.requireChanges(t, 0, -40)
+			b.requireChanges(t, 0, -40, 4*credited)
 		}
 		all[name+" after a lost COMMIT, under an outer retry"] = func(t *testing.T, b *bank) {
 			withdraw := recipe(t, b.through(b.faultyAddr(t, fault{matches: isCommit})))
 			err := retry.Do(t.Context(), func(context.Context) error { return withdraw() })
 			require.ErrorIs(t, err, retrysql.ErrCommitUnknown)
-			b.requireChanges(t, 0, -10)
+			b.requireChanges(t, 0, -10, credited)
 		}
 	}
 	all.run(t, sqlPgx)

@@ -159,6 +159,19 @@ func TestADeferredConstraintIsARefusalOfCommit(t *testing.T) {
 	}}.run(t, append([]stack{sqlSQLite}, onPostgres...)...)
 }
 
+func TestRowsLeftOpenInPgxAreAKnownFailure(t *testing.T) {
+	cases{"on a pool": func(t *testing.T, b *bank) {
+		r := call(t.Context(), b.client, nil, payThen(func(ctx context.Context, tx txn, _ int) error {
+			_, err := tx.(pgxTxn).tx.Query(ctx, "SELECT id FROM accounts")
+			return err
+		}))
+		r.requireRolledBack(t)
+		require.ErrorContains(t, r.err, "conn busy")
+		b.requireFreed(t)
+		b.requireChanges(t)
+	}}.run(t, nativePgx)
+}
+
 // vetoing makes a deferred trigger raise an error with the given code at COMMIT.
 func (b *bank) vetoing(t *testing.T, code string) {
 	b.exec(t, "CREATE OR REPLACE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'vetoed' USING ERRCODE = '"+code+"'; END$$",
