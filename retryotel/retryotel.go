@@ -3,6 +3,7 @@
 // [Instrument] returns an option that records these metrics:
 //
 //	retry.calls     counter             retry.name, retry.outcome
+//	retry.errors    counter             retry.name, error.type
 //	retry.retries   counter             retry.name, error.type
 //	retry.retrying  up-down counter     retry.name
 //	retry.wait      histogram, seconds  retry.name
@@ -54,6 +55,8 @@ func Instrument(provider metric.MeterProvider) retry.Option {
 	buckets := metric.WithExplicitBucketBoundaries(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 	calls, callsErr := meter.Int64Counter("retry.calls", metric.WithUnit("{call}"),
 		metric.WithDescription("Calls that have ended, by outcome."))
+	failed, failedErr := meter.Int64Counter("retry.errors", metric.WithUnit("{call}"),
+		metric.WithDescription("Calls that have ended in an error, by the type of the last failure."))
 	retries, retriesErr := meter.Int64Counter("retry.retries", metric.WithUnit("{retry}"),
 		metric.WithDescription("Retries decided on, by the type of the failure."))
 	retrying, retryingErr := meter.Int64UpDownCounter("retry.retrying", metric.WithUnit("{call}"),
@@ -62,10 +65,10 @@ func Instrument(provider metric.MeterProvider) retry.Option {
 		metric.WithDescription("The wait decided on before each retry."))
 	holds, holdsErr := meter.Float64Histogram("retry.held", metric.WithUnit("s"), buckets,
 		metric.WithDescription("How long a pacer held a call in all, for the calls that it held."))
-	if err := errors.Join(callsErr, retriesErr, retryingErr, waitsErr, holdsErr); err != nil {
+	if err := errors.Join(callsErr, failedErr, retriesErr, retryingErr, waitsErr, holdsErr); err != nil {
 		otel.Handle(err) // a provider returns instruments that are safe to use even so
 	}
-	r := &recorder{calls: calls, retries: retries, retrying: retrying, waits: waits, holds: holds}
+	r := &recorder{calls: calls, failed: failed, retries: retries, retrying: retrying, waits: waits, holds: holds}
 	return retry.MustPolicy(retry.OnFirstRetry(r.onFirstRetry), retry.OnRetry(r.onRetry), retry.OnDone(r.onDone))
 }
 
@@ -82,10 +85,10 @@ var version = sync.OnceValue(func() string {
 })
 
 type recorder struct {
-	calls, retries metric.Int64Counter
-	waits, holds   metric.Float64Histogram
-	retrying       metric.Int64UpDownCounter
-	names          names
+	calls, failed, retries metric.Int64Counter
+	waits, holds           metric.Float64Histogram
+	retrying               metric.Int64UpDownCounter
+	names                  names
 }
 
 func (r *recorder) onRetry(ctx context.Context, e retry.Event) {
@@ -103,15 +106,16 @@ func (r *recorder) onDone(ctx context.Context, e retry.Event) {
 	if e.Held > 0 {
 		r.holds.Record(ctx, e.Held.Seconds(), op.record...)
 	}
-	if outcome < firstReason {
+	if outcome == success {
 		return
 	}
-	if span := trace.SpanFromContext(ctx); span.IsRecording() {
-		attrs := []attribute.KeyValue{op.name, outcomeKey.String(outcomes[outcome].name)}
-		if e.Attempt > 0 {
-			attrs = append(attrs, semconv.ErrorTypeKey.String(errorType(e.Err)))
-		}
-		addEvent(span, "retry.gave_up", e, attrs...)
+	attrs := []attribute.KeyValue{op.name}
+	if e.Attempt > 0 { // otherwise nothing has failed
+		attrs = append(attrs, semconv.ErrorTypeKey.String(errorType(e.Err)))
+		r.failed.Add(ctx, 1, metric.WithAttributes(attrs...))
+	}
+	if span := trace.SpanFromContext(ctx); outcome != rejected && span.IsRecording() {
+		addEvent(span, "retry.gave_up", e, append(attrs, outcomeKey.String(outcomes[outcome].name))...)
 	}
 }
 

@@ -25,6 +25,7 @@ import (
 
 	"github.com/retry/retry"
 	"github.com/retry/retry/retryotel"
+	"github.com/retry/retry/retrysql"
 )
 
 // A meters is the SDK's provider, and reads back what it was given.
@@ -148,6 +149,21 @@ func TestGivingUpAddsASpanEvent(t *testing.T) {
 		assert.Equal(t, "retry.gave_up", got.Events[0].Name)
 		assert.ElementsMatch(t, c.want, got.Events[0].Attributes)
 	}
+}
+
+func TestACallThatFailsIsCountedByItsLastFailure(t *testing.T) {
+	m := newMeters()
+	policy := retry.MustPolicy(retry.Name("pay"), retry.Fixed(0), retry.MaxRetries(1), retryotel.Instrument(m))
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.NoError(t, policy.Do(t.Context(), failing(statusError(429))))
+	require.Error(t, policy.Do(cancelled, failing()))
+	require.Error(t, policy.Do(t.Context(), failing(statusError(429), statusError(503))))
+	require.Error(t, policy.Do(t.Context(), failing(fmt.Errorf("%w: %w", retrysql.ErrCommitUnknown, context.DeadlineExceeded))))
+	assert.Equal(t, map[string]int64{
+		"error.type=503,retry.name=pay":            1,
+		"error.type=commit_unknown,retry.name=pay": 1,
+	}, m.counts("retry.errors"))
 }
 
 func TestTheScopeHasAVersionAndASchema(t *testing.T) {

@@ -107,6 +107,8 @@ func TestHTTPFailuresAreToldApart(t *testing.T) {
 		`retry_retries_total{error_type="503",retry_name="api"}`:          "1",
 		`retry_retries_total{error_type="timeout",retry_name="api"}`:      "2",
 		`retry_calls_total{retry_name="api",retry_outcome="max_retries"}`: "2",
+		`retry_errors_total{error_type="503",retry_name="api"}`:           "1",
+		`retry_errors_total{error_type="timeout",retry_name="api"}`:       "1",
 		`retry_retrying{retry_name="api"}`:                                "0",
 	})
 }
