@@ -106,6 +106,36 @@ func TestTheFailureBeforeATimeoutStaysOnTheRow(t *testing.T) {
 	})
 }
 
+func TestOnDoneSeesTheFailureBeforeATimeout(t *testing.T) {
+	const timedOut = " after 2 attempts: context deadline exceeded (earlier: boom)"
+	for name, tt := range map[string]struct {
+		limit retry.Option
+		want  string
+	}{
+		"at the timeout":    {retry.MaxRetries(1), "retry: max retries reached" + timedOut},
+		"at a later pickup": {retry.MaxElapsed(time.Hour), "retry: max elapsed time reached" + timedOut},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				var judged []error
+				var done error
+				policy := retry.MustPolicy(tt.limit, retry.AttemptTimeout(time.Second),
+					retry.If(func(err error) bool { judged = append(judged, err); return true }),
+					retry.OnDone(func(_ context.Context, e retry.Event) { done = e.Err }))
+				r.fail(errBoom, policy)
+				r.run(timingOut, policy)
+				if r.row.State != rivertype.JobStateCancelled {
+					time.Sleep(2 * time.Hour)
+					r.fail(nil, policy)
+				}
+				require.EqualError(r, done, tt.want)
+				require.Equal(r, "JobCancelError: "+tt.want, r.row.Errors[0].Error)
+				require.Equal(r, []error{errBoom, context.DeadlineExceeded}, judged, "conditions see the errors as they are")
+			})
+		})
+	}
+}
+
 type cyclicError struct{}
 
 func (cyclicError) Error() string   { return "cyclic" }

@@ -3,6 +3,8 @@ package retryriver
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/retry/retry"
 )
 
 // A failure is the part of a record that describes the latest failed attempt.
@@ -31,3 +33,20 @@ func (f failure) interruptedBy(err error) failure {
 }
 
 func (f failure) cleaned() failure { return failure{clean(f.Error), clean(f.Earlier), clean(f.Stack)} }
+
+// withEarlier adds the earlier failure to err's message, unless it is there already.
+func (f failure) withEarlier(err error) error {
+	if f.Earlier == "" || retry.IsType[*earlierError](err) {
+		return err
+	}
+	return &earlierError{err, f.Earlier}
+}
+
+// An earlierError is an error with the message of a failure from an earlier run.
+type earlierError struct {
+	err     error
+	earlier string
+}
+
+func (e *earlierError) Error() string { return fmt.Sprintf("%v (earlier: %s)", e.err, e.earlier) }
+func (e *earlierError) Unwrap() error { return e.err }

@@ -113,13 +113,12 @@ func (rec record) valid() bool {
 // reasonOf returns the word for why a call stopped, given its error and its last
 // failure.
 func reasonOf(stop, last error) string {
-	gaveUp, _ := stop.(*retry.Error) //nolint:errorlint // a wrapped one is from a call inside the handler
-	switch {
+	switch gaveUp := ownError(stop, last); {
 	case retry.IsType[*river.JobCancelError](stop):
 		return "cancelled"
 	case retry.IsPermanent(stop):
 		return "permanent"
-	case gaveUp == nil || retry.Is(gaveUp)(last): // the handler returned it
+	case gaveUp == nil:
 		return "rejected"
 	case errors.Is(gaveUp.Reason, retry.ErrMaxRetries):
 		return "max_retries"
@@ -128,4 +127,14 @@ func reasonOf(stop, last error) string {
 	default:
 		return "max_elapsed"
 	}
+}
+
+// ownError returns stop if it says that the job's call gave up. It returns nil for
+// any other error, such as one from a call inside the handler.
+func ownError(stop, last error) *retry.Error {
+	gaveUp, _ := stop.(*retry.Error) //nolint:errorlint // a wrapped one is from the handler
+	if gaveUp == nil || retry.Is(gaveUp)(last) {
+		return nil
+	}
+	return gaveUp
 }

@@ -3,7 +3,6 @@ package retryriver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -97,15 +96,20 @@ func (r *run) putBack(ctx context.Context, state retry.State, wait time.Duration
 	return r.store(ctx, recordOf(state, r.failure), river.JobSnooze(wait))
 }
 
+// addEarlier is the first OnDone hook, so that the user's see the earlier failure.
+// Added before Decide, it would change the error that conditions are given.
+func (r *run) addEarlier(_ context.Context, e retry.Event) {
+	if gaveUp := ownError(e.Err, r.loop.State().Last); gaveUp != nil {
+		gaveUp.Last = r.failure.cleaned().withEarlier(gaveUp.Last)
+	}
+}
+
 // end cancels the job, with stop as its last error.
 func (r *run) end(ctx context.Context, stop error) error {
 	state := r.loop.State()
 	rec := recordOf(state, r.failure)
 	rec.Due, rec.Ended = time.Time{}, reasonOf(stop, state.Last)
-	if rec.Earlier != "" {
-		stop = fmt.Errorf("%w (earlier: %s)", stop, rec.Earlier)
-	}
-	result := forRiver(stop)
+	result := forRiver(rec.withEarlier(stop))
 	if !retry.IsType[*river.JobCancelError](result) {
 		result = river.JobCancel(result)
 	}

@@ -88,7 +88,7 @@ func (w *Worker[T]) Work(ctx context.Context, job *river.Job[T]) error {
 		r.resumed.Since = time.Now() // so that no time in the queue costs a job its first attempt
 	}
 	// The job's context limits only this attempt, so the call must not end with it.
-	r.loop = retry.Resume(context.WithoutCancel(ctx), r.resumed, w.policy)
+	r.loop = retry.Resume(context.WithoutCancel(ctx), r.resumed, retry.OnDone(r.addEarlier), w.policy)
 	if len(past.crashes) > 0 {
 		return r.countCrashes(ctx)
 	}
