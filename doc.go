@@ -6,8 +6,9 @@
 // # Calls
 //
 // [Do] retries a function, and [Retry] one with a result. [Until] polls for a
-// value, [Wrap] decorates a function, and [Hedge] overlaps attempts to cut a
-// slow tail. A [Loop] needs no closure, and can leave the waiting to you.
+// value, [Wrap] decorates a function, and [Seq] resumes a list or a feed. [Hedge]
+// and [HedgeOpen] overlap attempts to cut a slow tail. A [Loop] needs no closure,
+// and can leave the waiting to you.
 //
 // By default every error is retried 5 times, after waits that are random up to
 // 100 ms, 200 ms, 400 ms and so on: about 1.5 s in all. To wait for something
@@ -16,7 +17,9 @@
 // # Options
 //
 //   - Limits: [MaxRetries], [Forever], [MaxElapsed], [AttemptTimeout],
-//     [MaxRetriesIf], [MaxRetryAfter], and a [Budget] that calls share.
+//     [MaxRetriesIf], [MaxRetryAfter].
+//   - Shared by the calls to one dependency: a [Pacer], which holds retries while
+//     that is down or, under [PaceAll], finds its rate limit; and a [Budget].
 //   - Schedules: [Exponential] and [Factor], [Linear], [Fixed], [Backoff].
 //   - Jitter: [FullJitter], [Jitter], [AddedJitter], [DecorrelatedJitter],
 //     [NoJitter], and [Seed] for tests.
@@ -24,21 +27,21 @@
 //   - Hooks: [OnRetry], [OnDone], [Logger], and a [Name] for them to report.
 //
 // A [Policy] holds options for reuse, and is itself an option. [ParsePolicy]
-// reads one from text, and it decodes from flags, JSON and YAML.
+// reads one from text, and it decodes from flags, JSON, YAML and TOML.
 //
 // # Errors
 //
-// The function can mark its error: [Permanent] stops the call, [After] gives a
-// hint, [Progress] restarts the count and the schedule, and [Transient] lifts a
-// Permanent. A permanent error, or one that If rejects, comes back exactly as
-// it was returned. Every other stop is a *[Error], in which [errors.Is] finds
-// both the reason and the last failure.
+// The function can mark its error: [Stop] ends the call, [Permanent] ends outer
+// calls too, [After] gives a hint, [Progress] restarts the count and the schedule,
+// and [Transient] lifts a Permanent. An error that ends the call in this way, or
+// that If rejects, comes back as it is. Every other stop is a *[Error], in which
+// [errors.Is] finds both the reason and the last failure.
 //
 // # Rules of every call
 //
 //   - Success is success, even if the context ended meanwhile.
-//   - A failure is judged in this order: permanent, context ended, If, count,
-//     MaxRetryAfter, MaxElapsed, deadline, budget.
+//   - A failure is judged in this order: Permanent or Stop, context ended, If,
+//     count, MaxRetryAfter, MaxElapsed, deadline, budget.
 //   - No attempt starts once the context has ended, and a wait ends with it.
 //   - A wait that would reach the context's deadline is not begun, and nothing
 //     sleeps after the last attempt.
@@ -49,6 +52,6 @@
 //
 // # Cost
 //
-// Hedge, AttemptTimeout and Logger aside, a call that succeeds without waiting
-// allocates nothing, and any call makes at most one timer and no goroutine.
+// Seq, hedging and AttemptTimeout aside, a call that succeeds at once allocates
+// nothing, and a call that waits makes one timer and no goroutine.
 package retry
