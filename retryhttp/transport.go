@@ -75,22 +75,11 @@ func NewClient(opts ...retry.Option) *http.Client {
 // response it returns that response, unless the request's context has ended.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	scope := scopeOf(req.Context())
-	if scope == noScope && isPlainGet(req) && req.Response == nil && t.plain() {
-		return t.get(req)
+	if scope != noScope || !isPlainGet(req) || req.Response != nil || !t.plain() {
+		return (&call{t: t, req: req, scope: scope}).roundTrip()
 	}
-	c := call{t: t, req: req, scope: scope}
-	return c.roundTrip()
-}
 
-// plain reports whether a GET's first attempt is the caller's request as it is,
-// and a response below 400 goes back as it is.
-func (t *Transport) plain() bool {
-	return t.Prepare == nil && t.Check == nil && t.HedgeAfter <= 0 && t.StallTimeout <= 0 && t.invalid == nil && t.Policy.AttemptTimeout() == 0
-}
-
-// get is a shortcut for the usual request and its usual response. It sets up a
-// call only for any other outcome.
-func (t *Transport) get(req *http.Request) (*http.Response, error) {
+	// A shortcut for the usual request and its usual response, which need no call.
 	loop := retry.NewLoop(req.Context(), t.Policy)
 	loop.Pace(&t.pacers, pacerKey(req))
 	if _, ok := loop.Next(); !ok {
@@ -108,6 +97,13 @@ func (t *Transport) get(req *http.Request) (*http.Response, error) {
 	return c.complete(loop, c.receive(req, resp, err, nil, 1, 0))
 }
 
+// plain reports whether a GET's first attempt is the caller's request as it is,
+// and a response below 400 goes back as it is.
+func (t *Transport) plain() bool {
+	return t.Prepare == nil && t.Check == nil && t.HedgeAfter <= 0 && t.StallTimeout <= 0 && t.invalid == nil && t.Policy.AttemptTimeout() == 0
+}
+
+// roundTrip is RoundTrip for any request.
 func (c *call) roundTrip() (*http.Response, error) {
 	if hasBody(c.req) {
 		c.body.begin(c.req)
