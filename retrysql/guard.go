@@ -25,8 +25,8 @@ type watcher interface {
 // A guard is the watcher of a *sql.Tx. It rolls back before database/sql can,
 // and so learns whether the transaction was still open.
 //
-// It needs no goroutine or channel for that. database/sql waits on a child of the
-// guard, and a child ends only after it has asked its parent's Err for the reason.
+// database/sql waits on a child context of the guard, and a child ends only after it
+// has called its parent's Err. So Err is where the guard rolls back.
 type guard struct {
 	context.Context // the attempt's
 

@@ -26,7 +26,7 @@ func (h *history) add(ctx context.Context, o outcome) (again bool, err error) {
 	case onStandby:
 		return h.addStandby(), o.err
 	case closedForGood:
-		if h.loss != nil { // it tells why
+		if h.loss != nil { // it says why the connection is closed
 			return false, h.loss
 		}
 	case unknown:

@@ -75,8 +75,8 @@ func (s pgxSource[O, X]) evictsStandbys() bool {
 	return !strings.Contains(strings.Join(strings.Fields(strings.ToLower(mode)), " "), "read only")
 }
 
-// mostEvictions ends an eviction from a pool whose dialing cannot be seen.
-const mostEvictions = 256
+// maxEvictions limits evict where a custom dialer reports nothing to the trace.
+const maxEvictions = 256
 
 // evict closes the idle connections, if all is set: rollback has closed the one
 // that was refused. The pool is out of reach, so evict begins transactions until
@@ -87,7 +87,7 @@ func (s pgxSource[O, X]) evict(ctx context.Context, all bool) {
 	}
 	var dialed atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{ConnectStart: func(_, _ string) { dialed.Store(true) }})
-	for range mostEvictions {
+	for range maxEvictions {
 		t, err := s.begin(traced)
 		if err != nil {
 			return

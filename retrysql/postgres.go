@@ -97,7 +97,7 @@ func (e postgresError) pgBouncerSymptoms() symptoms {
 	return disconnected
 }
 
-// loginRefusals are parts of PgBouncer's messages for a login that no retry mends.
+// loginRefusals are parts of PgBouncer's messages for a login that no retry fixes.
 var loginRefusals = []string{
 	"authentication failed", "auth failed", "password", "login rejected", "not allowed", "no such user",
 	"no such database", "unsupported", " required", "config error",

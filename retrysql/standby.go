@@ -7,13 +7,13 @@ import (
 
 // After a failover, pooled connections lead to a standby and new ones to the
 // primary. That looks the same as a write sent to a replica by mistake, which no
-// retry mends. So the connection that is refused a write leaves the pool, after
+// retry fixes. So the connection that is refused a write leaves the pool, after
 // a second refusal all the idle ones do, and the call soon gives up.
 const (
-	leastStandbyRetries = 2 // enough to empty the pool
-	mostStandbyRetries  = 5 // busy connections come back to it later
-	standbyPatience     = 400 * time.Millisecond
-	evictionTimeout     = 300 * time.Millisecond
+	minStandbyRetries = 2 // enough to empty the pool
+	maxStandbyRetries = 5 // busy connections come back to it later
+	standbyTimeLimit  = 400 * time.Millisecond
+	evictionTimeout   = 300 * time.Millisecond
 )
 
 // evict puts a time limit on src.evict, which may have to wait for a connection.
@@ -34,5 +34,5 @@ func (c *standbyCount) addStandby() bool {
 	if c.standbys++; c.standbys == 1 {
 		c.first = time.Now()
 	}
-	return c.standbys <= leastStandbyRetries || c.standbys <= mostStandbyRetries && time.Since(c.first) < standbyPatience
+	return c.standbys <= minStandbyRetries || c.standbys <= maxStandbyRetries && time.Since(c.first) < standbyTimeLimit
 }

@@ -48,15 +48,15 @@ func (s symptoms) has(anyOf symptoms) bool { return s&anyOf != 0 }
 
 // symptomsOf returns what the errors in err's tree say.
 func symptomsOf(err error) symptoms {
-	w := walker{left: mostErrors}
+	w := walker{left: maxErrors}
 	if w.walk(err); w.found.has(inDoubt) || w.left < 0 {
 		return inDoubt
 	}
 	return w.found
 }
 
-// mostErrors ends the walk of an error that wraps itself.
-const mostErrors = 100_000
+// maxErrors ends the walk of an error that wraps itself.
+const maxErrors = 100_000
 
 // A walker collects symptoms. errors.As would need the drivers' types, and would
 // stop at the first match.
