@@ -357,6 +357,13 @@ func TestALongBodyThatPrepareHasReadIsNotSentInPart(t *testing.T) {
 	require.Empty(t, got.all())
 }
 
+type spiedPipe struct {
+	*io.PipeReader
+	spy *spy
+}
+
+func (p spiedPipe) Close() error { return errors.Join(p.PipeReader.Close(), p.spy.Close()) }
+
 func TestAnEarlyAnswerToAPipeWhoseWriterHasPausedReturns(t *testing.T) {
 	for _, length := range []int64{0, 100} {
 		for name, answer := range map[string]func(http.ResponseWriter){
@@ -369,7 +376,8 @@ func TestAnEarlyAnswerToAPipeWhoseWriterHasPausedReturns(t *testing.T) {
 					_, _ = io.CopyN(io.Discard, r.Body, 5)
 					answer(w)
 				})
-				body, feed := io.Pipe()
+				pipe, feed := io.Pipe()
+				body := spiedPipe{pipe, new(spy)}
 				go func() { _, _ = io.WriteString(feed, "start") }()
 				watchdog := time.AfterFunc(patience, func() { feed.Close() })
 				req := request(t, "PUT", s.URL, body)
@@ -379,9 +387,8 @@ func TestAnEarlyAnswerToAPipeWhoseWriterHasPausedReturns(t *testing.T) {
 				} else {
 					require.Error(t, got.err)
 				}
+				body.spy.requireClosedOnce(t)
 				require.True(t, watchdog.Stop(), "it waited for the writer")
-				_, err := io.WriteString(feed, "more")
-				require.ErrorIs(t, err, io.ErrClosedPipe)
 			})
 		}
 	}
