@@ -10,7 +10,11 @@ import (
 //
 // A *Policy is itself an [Option], and sets only what it names. The zero Policy
 // and a nil *Policy name nothing, so they give the defaults.
-type Policy struct{ s *settings }
+type Policy struct {
+	tableGuard `mapstructure:",squash"`
+
+	s *settings
+}
 
 func (*Policy) isOption() {}
 
@@ -26,7 +30,7 @@ func NewPolicy(opts ...Option) (*Policy, error) {
 	if s.named&(keyGrowth|keyDelay) == keyGrowth && s.schedule.Grows() {
 		s.named |= keyCheckEarly
 	}
-	return &Policy{&s}, nil
+	return &Policy{s: &s}, nil
 }
 
 // MustPolicy is like [NewPolicy], but panics on an invalid option. It is for

@@ -1,13 +1,15 @@
 package configtests
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/BurntSushi/toml"
+	"github.com/go-viper/mapstructure/v2"
 	goccy "github.com/goccy/go-yaml"
 	pelletier "github.com/pelletier/go-toml/v2"
 	"github.com/stretchr/testify/assert"
@@ -147,6 +149,21 @@ func TestATableThatALibraryDecodedCanBeApplied(t *testing.T) {
 		require.NoError(t, loadByHand([]byte(table), policy))
 		assert.Equal(t, "retries=3 max-delay=1s jitter=none", policy.String())
 	}
-	strict := pelletier.NewDecoder(bytes.NewBufferString(tomlTable[0])).DisallowUnknownFields()
-	assert.Error(t, strict.Decode(new(config)))
+}
+
+func TestADecoderThatCannotApplyATableRefusesEveryKey(t *testing.T) {
+	// The error for an unknown key lists them all.
+	_, err := retry.ParsePolicy("unknown=1")
+	_, list, _ := strings.Cut(err.Error(), "want ")
+	keys := strings.Split(strings.Replace(list, " or ", ", ", 1), ", ")
+	require.Contains(t, keys, "max-retry-after")
+	for _, key := range append(keys, "max-retries") {
+		for _, between := range []string{"-", "_", ""} {
+			key := strings.ReplaceAll(key, "-", between)
+			for _, file := range []string{"[retry]\n%s = 3", "retry = {%s = '1s'}", "retry.%s = 1.5"} {
+				assert.ErrorContains(t, pelletier.Unmarshal(fmt.Appendf(nil, file, key), new(config)), "pass the table to UnmarshalTOML", key)
+			}
+			assert.ErrorContains(t, mapstructure.WeakDecode(map[string]any{"retry": map[string]any{key: 3}}, new(config)), "expected a map", key)
+		}
+	}
 }
