@@ -28,42 +28,41 @@ type attemptContext struct {
 	timer   *time.Timer // nil with no timeout
 	timeout time.Duration
 	watched atomic.Bool // Done or Err has been called
+
+	// signal gives Done its channel. With a timeout it is a child of Context: a
+	// derived context that found Context's own channel would take its error from
+	// there, and see the timeout as a cancellation.
+	signal context.Context
 }
 
 func newAttemptContext(ctx context.Context, timeout time.Duration) *attemptContext {
 	a := &attemptContext{timeout: timeout}
 	a.Context, a.cancel = context.WithCancelCause(ctx)
-	if timeout > 0 {
-		a.timer = time.AfterFunc(timeout, func() { a.cancel(errAttemptTimeout) })
+	if a.signal = a.Context; timeout > 0 {
+		var cancelSignal context.CancelFunc
+		a.signal, cancelSignal = context.WithCancel(a.Context)
+		a.timer = time.AfterFunc(timeout, func() { a.cancel(errAttemptTimeout); cancelSignal() })
 	}
 	return a
 }
 
 func (a *attemptContext) Done() <-chan struct{} {
 	a.watched.Store(true)
-	return a.Context.Done()
+	return a.signal.Done()
 }
 
 func (a *attemptContext) Err() error {
 	a.watched.Store(true)
-	err := a.Context.Err()
-	if err != nil && a.timedOut() {
+	err := a.signal.Err()
+	if err != nil && context.Cause(a.signal) == errAttemptTimeout { //nolint:errorlint // never wrapped
 		return context.DeadlineExceeded
 	}
 	return err
 }
 
-func (a *attemptContext) timedOut() bool {
-	return context.Cause(a.Context) == errAttemptTimeout //nolint:errorlint // never wrapped
-}
-
-// explain makes the attempt's error say so if the timeout cut it short. To a
-// context derived from this one, that looks like a cancellation.
-func (a *attemptContext) explain(err error) error {
-	if a.timedOut() && Is(context.Canceled)(err) {
-		return fmt.Errorf("%w: %w", errAttemptTimeout, err)
-	}
-	return err
+// AfterFunc spares a derived context the goroutine that would wait for Done.
+func (a *attemptContext) AfterFunc(f func()) (stop func() bool) {
+	return context.AfterFunc(a.signal, f)
 }
 
 func (a *attemptContext) stopTimeout() {

@@ -111,7 +111,9 @@ func (c *call) noteProgress() {
 }
 
 // noteHealthy says that the attempt under way has reached a working dependency.
+// The failure before it no longer explains how the call ends.
 func (c *call) noteHealthy() {
+	c.last = nil
 	if c.pace.Succeed(); c.retrying {
 		c.stopRetrying()
 	}

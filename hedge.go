@@ -192,10 +192,10 @@ func (h *hedge[T]) attempt(ctx *attemptContext, timeout time.Duration) {
 			}
 		}
 	}()
-	r.err = ctx.explain(withTimeout(ctx, timeout, func(ctx context.Context) (err error) {
+	r.err = withTimeout(ctx, timeout, func(ctx context.Context) (err error) {
 		r.value, err = h.fn(ctx)
 		return err
-	}))
+	})
 	r.returned = true
 }
 
@@ -250,7 +250,9 @@ func (h *hedgeState) decideHedge(ctx context.Context, s *settings, opts []Option
 	}
 	wait, stop := h.fit(ctx, s, 0, h.hold(0))
 	if stop == nil {
-		wait, stop = h.grant(ctx, s, opts, ErrNotDone, wait)
+		counted := *s // Without a count, a spent budget would delay the hedge instead of refusing it.
+		counted.retries = defaultHedges
+		wait, stop = h.grant(ctx, &counted, opts, ErrNotDone, wait)
 	}
 	switch stop { //nolint:errorlint // never wrapped
 	case nil:

@@ -56,7 +56,7 @@ func TestHedgeOverlapsAttempts(t *testing.T) {
 	slow, quick := leg{100 * sec, nil}, leg{sec, nil}
 	noFlaky := retry.MaxRetriesIf(0, retry.Is(errFlaky))
 	for name, c := range map[string]struct {
-		opts             options // laid over Fixed(3s) and NoJitter; Hedge's delay is 10s
+		opts             options // after Fixed(3s) and NoJitter; Hedge's delay is 10s
 		legs             []leg
 		cancel, deadline time.Duration
 
@@ -99,7 +99,8 @@ func TestHedgeOverlapsAttempts(t *testing.T) {
 		"and cancels a granted retry":      {legs: []leg{{12 * sec, serverHint(day)}, {sec, errFlaky}}, starts: times{0, 10 * sec}, end: 12 * sec, value: 1, reason: retry.ErrMaxRetryAfter, err: serverHint(day)},
 		"a hint outlasts a spent budget":   {opts: options{retry.NewBudget(0, 1)}, legs: []leg{slow, {sec / 4, hint(30 * sec)}, quick}, starts: times{0, 10 * sec, 40250 * ms}, end: 41250 * ms, value: 3},
 		"a spent budget refuses hedges":    {opts: options{noBudget}, legs: []leg{{95 * sec, nil}}, starts: times{0}, end: 95 * sec, value: 1},
-		"until it has room again":          {opts: options{retry.NewBudget(0, 1)}, legs: []leg{slow}, starts: times{0, 10 * sec, 30 * sec}, end: 100 * sec, value: 1},
+		"so it does under Forever":         {opts: options{noBudget, retry.Forever(), new(retry.Pacers).For(retry.PacerKey{})}, legs: []leg{{95 * sec, nil}}, starts: times{0}, end: 95 * sec, value: 1},
+		"a budget with room again hedges":  {opts: options{retry.NewBudget(0, 1)}, legs: []leg{slow}, starts: times{0, 10 * sec, 30 * sec}, end: 100 * sec, value: 1},
 		"cancelling ends every attempt":    {opts: options{retry.MaxRetries(1)}, cancel: 15 * sec, legs: []leg{slow}, starts: times{0, 10 * sec}, end: 15 * sec, reason: context.Canceled, err: context.Canceled},
 		"so does the deadline":             {deadline: 5 * sec, legs: []leg{slow}, starts: times{0}, end: 5 * sec, value: 1, reason: context.DeadlineExceeded, err: context.DeadlineExceeded},
 		"AttemptTimeout is each one's own": {opts: options{retry.AttemptTimeout(15 * sec), retry.MaxRetries(1)}, legs: []leg{slow}, starts: times{0, 10 * sec}, end: 25 * sec, value: 2, reason: retry.ErrMaxRetries, err: context.DeadlineExceeded},

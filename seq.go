@@ -9,13 +9,17 @@ import (
 // open's sequence. After an error it calls open again with the last item that it
 // delivered, or nil if there is none, and open goes on from there.
 //
-// An item counts as [Progress]. Errors that are retried never reach the
-// consumer; the one that ends the call is yielded once, last. The end of the
-// sequence is success, and so is a break.
+// Errors that are retried never reach the consumer; the one that ends the call
+// is yielded once, last. An item counts as [Progress], so the limits apply to
+// failures in a row. To outlast any outage, pass [Forever].
+//
+// The end of open's sequence is success, and so is a break. A feed that should
+// never end must therefore yield an error when its server hangs up.
 //
 // [AttemptTimeout] is the longest wait for the next item, and time in the
-// consumer's body counts against no limit. The sequence must return when its
-// context ends. Each range over the result is a new call, from the start.
+// consumer's body counts against no limit. The sequence must use the context that
+// open is given, and return when that ends. Each range over the result is a new
+// call, from the start.
 func Seq[T any](ctx context.Context, open func(ctx context.Context, last *T) iter.Seq2[T, error], opts ...Option) iter.Seq2[T, error] {
 	policy, invalid := NewPolicy(opts...)
 	if open == nil {
@@ -62,7 +66,7 @@ func (s *stream[T]) attempt(parent context.Context) error {
 	}
 	for item, err := range source {
 		if err != nil {
-			return ctx.explain(err)
+			return err
 		}
 		ctx.stopTimeout()
 		s.loop.call.noteProgress()
@@ -75,7 +79,7 @@ func (s *stream[T]) attempt(parent context.Context) error {
 	// Many sources just return when their context ends, and that must not pass
 	// for the end of the items. One that never looked at it did reach the end.
 	if ctx.watched.Load() {
-		return context.Cause(ctx)
+		return ctx.Err()
 	}
 	return nil
 }

@@ -213,3 +213,48 @@ func TestASeqStopsRetryingAtItsNextItem(t *testing.T) {
 		assert.Equal(t, 2, spans)
 	})
 }
+
+func TestAnAttemptTimeoutIsNoCancellationToADerivedContext(t *testing.T) {
+	type key struct{}
+	inEveryStyle(t, func(t *testing.T, s style) {
+		for _, derive := range []func(context.Context) context.Context{
+			func(ctx context.Context) context.Context { return ctx },
+			func(ctx context.Context) context.Context { return context.WithValue(ctx, key{}, 1) },
+		} {
+			err := s.call(t.Context(), func(ctx context.Context) error {
+				child, cancel := context.WithCancel(derive(ctx))
+				defer cancel()
+				<-child.Done()
+				return child.Err()
+			}, retry.AttemptTimeout(sec), retry.MaxRetries(1), retry.If(retry.Not(retry.Is(context.Canceled))))
+			requireGaveUp(t, err, retry.ErrMaxRetries, 2, context.DeadlineExceeded)
+			assert.NotErrorIs(t, err, context.Canceled, "callers take that for a shutdown")
+		}
+	})
+}
+
+func TestAFailureBeforeTheLatestItemIsNoPartOfTheError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fn := play(errFlaky, nil)
+		items, err := drain(t, retry.Seq(cancelledAt(t, day), numbers(9, func(ctx context.Context, i int) error {
+			if i == 3 {
+				<-ctx.Done()
+				return ctx.Err()
+			}
+			return fn.run(ctx)
+		})))
+		assert.Equal(t, 2, items)
+		assert.ErrorIs(t, err, errCause)
+		assert.NotErrorIs(t, err, errFlaky)
+	})
+}
+
+func TestASourceThatJustReturnsIsNotBlamedForItsContextsCause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		time.AfterFunc(time.Minute, func() { cancel(permanent) }) // as an errgroup does
+		_, err := drain(t, retry.Seq(ctx, silentAfter(1, succeed)))
+		assert.ErrorIs(t, err, context.Canceled)
+		assert.False(t, retry.IsPermanent(err))
+	})
+}
