@@ -64,5 +64,6 @@ func (c *call) charge(ctx context.Context, s *settings, wait time.Duration) (_ t
 	if _, hasDeadline := ctx.Deadline(); !c.resumed && (s.retries != noCount || s.maxElapsed != 0 || hasDeadline) {
 		return 0, ErrBudget
 	}
+	c.pace.End() // the pacer must not take the longer wait for a slow attempt
 	return min(delay.Add(wait, max(c.wait, time.Second)), c.timeLeft(s)), nil
 }

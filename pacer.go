@@ -186,7 +186,7 @@ func reportSuccess(opts []Option) {
 func (c *call) awaitTurn(ctx context.Context, s *settings, wait time.Duration) (stop error) {
 	turn := pace.Turn{Retry: c.attempts > 0, Wait: wait, Hold: c.mayHold, Drop: c.mayDrop}
 	if s.pace == paceAll && (turn.Retry || !c.pace.Group.Idle()) {
-		turn.Queue = max(1, c.queueTime(ctx, s)-wait)
+		turn.All, turn.Queue = true, c.queueTime(ctx, s, wait)
 	}
 	held := c.pace.Held()
 	c.dropped = !c.pace.Wait(ctx, turn, func(age, attempt time.Duration) (f pace.Forecast) {
@@ -202,15 +202,15 @@ func (c *call) awaitTurn(ctx context.Context, s *settings, wait time.Duration) (
 	return nil
 }
 
-// queueTime returns how long an attempt may wait for a shared limit.
-func (c *call) queueTime(ctx context.Context, s *settings) time.Duration {
+// queueTime returns how long an attempt may wait for a shared limit, its own wait included.
+func (c *call) queueTime(ctx context.Context, s *settings, wait time.Duration) time.Duration {
 	c.now = clock()
 	left := c.timeLeft(s)
 	if deadline, ok := ctx.Deadline(); ok {
 		return min(left, max(0, time.Until(deadline))/10*9)
 	}
 	if s.maxElapsed == 0 && s.maxRetryAfter > 0 {
-		return s.maxRetryAfter
+		return delay.Add(wait, s.maxRetryAfter)
 	}
 	return left
 }

@@ -3,6 +3,7 @@ package retry_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -119,4 +120,209 @@ func TestAPacedSuccessAllocatesNothing(t *testing.T) {
 	other.Report(errUnreachable)
 	other.Next()
 	assert.Zero(t, testing.AllocsPerRun(100, calls), "while another host is being retried")
+}
+
+// heldFor returns how long a call is held whose first attempt fails with err, and
+// whose second ends it. It allows the call two minutes.
+func heldFor(t *testing.T, err error, opts ...retry.Option) (held time.Duration) {
+	onDone := retry.OnDone(func(_ context.Context, e retry.Event) { held = e.Held })
+	_ = retry.Do(withDeadline(t, t.Context(), 2*time.Minute), play(err, retry.Permanent(errUnreachable)).run, append(opts, onDone)...)
+	return held
+}
+
+func TestWhichRetriesAPacerHolds(t *testing.T) {
+	for name, c := range map[string]struct {
+		err  error
+		opts []retry.Option
+		held bool
+	}{
+		"after a failure":             {err: errUnreachable, held: true},
+		"after a hint of zero":        {err: retry.After(errUnreachable, 0), held: true},
+		"after a hint":                {err: retry.After(retry.WithHealth(errUnreachable, retry.Failing), time.Second)},
+		"after ErrNotDone":            {err: fmt.Errorf("job: %w", retry.ErrNotDone)},
+		"after a cancellation":        {err: context.Canceled},
+		"after an answer":             {err: retry.WithHealth(errUnreachable, retry.Healthy)},
+		"after a rate limit":          {err: retry.WithHealth(errUnreachable, retry.Limited)},
+		"with a short count":          {err: errUnreachable, opts: []retry.Option{retry.MaxRetries(3)}},
+		"with a short MaxElapsed":     {err: errUnreachable, opts: []retry.Option{retry.MaxElapsed(900 * time.Millisecond)}},
+		"with NoPacing":               {err: errUnreachable, opts: []retry.Option{retry.NoPacing()}},
+		"with a pacer of its own":     {err: errUnreachable, opts: []retry.Option{retry.NewPacer()}},
+		"with a nil pacer":            {err: errUnreachable, opts: []retry.Option{(*retry.Pacer)(nil)}, held: true},
+		"with pace=retries over none": {err: errUnreachable, opts: []retry.Option{retry.NoPacing(), parsed(t, "Pace = Retries")}, held: true},
+		"with pace=none over PaceAll": {err: errUnreachable, opts: []retry.Option{retry.PaceAll(), parsed(t, "pace=none")}},
+	} {
+		virtually(t, name, func(t *testing.T) {
+			var pacers retry.Pacers
+			outage(t, pacers.For(retry.PacerKey{Scheme: "https", Host: "Example.com:443"}))
+			held := heldFor(t, c.err, append(c.opts, pacers.For(retry.PacerKey{Scheme: "https", Host: "example.com"}))...)
+			assert.Equal(t, c.held, held > 0, "held for %v", held)
+		})
+	}
+}
+
+func TestThePaceKeyIsWrittenAndChecked(t *testing.T) {
+	assert.Equal(t, "pace=all", retry.MustPolicy(retry.NewPacer(), retry.PaceAll()).String())
+	assert.Equal(t, "pace=none", retry.MustPolicy(retry.NoPacing()).String())
+	_, err := retry.ParsePolicy("pace=fast")
+	assert.ErrorContains(t, err, "want retries, all or none")
+}
+
+func TestPaceAllNeedsAPacerAndAPacerItsConstructor(t *testing.T) {
+	inEveryStyle(t, func(t *testing.T, s style) {
+		assert.ErrorIs(t, s.call(t.Context(), succeed, retry.PaceAll()), retry.ErrInvalid)
+		assert.ErrorIs(t, s.call(t.Context(), succeed, new(retry.Pacer)), retry.ErrInvalid)
+		assert.NoError(t, s.call(t.Context(), succeed, retry.PaceAll(), retry.NewPacer()))
+	})
+}
+
+func TestAnySuccessEndsAnOutage(t *testing.T) {
+	inEveryStyle(t, func(t *testing.T, s style) {
+		pacer := retry.NewPacer()
+		d := outage(t, pacer)
+		before := d.attempts.Load()
+		d.up.Store(true)
+		require.NoError(t, s.call(t.Context(), succeed, pacer))
+		time.Sleep(450 * time.Millisecond)
+		assert.InDelta(t, 4, d.attempts.Load()-before, 2, "the backlog leaves, but gradually")
+		time.Sleep(10 * time.Second)
+		assert.EqualValues(t, 100, d.attempts.Load()-before)
+	})
+}
+
+func TestNobodySeesAnOutermostWithHealth(t *testing.T) {
+	inEveryStyle(t, func(t *testing.T, s style) {
+		var seen []error
+		err := s.call(t.Context(), play(retry.WithHealth(errFlaky, retry.Healthy), retry.WithHealth(retry.Stop(errUnreachable), retry.Failing)).run,
+			retry.If(func(err error) bool { seen = append(seen, err); return true }))
+		assert.Same(t, errUnreachable, err)
+		assert.Equal(t, []error{errFlaky}, seen)
+	})
+	assert.NoError(t, retry.WithHealth(nil, retry.Failing))
+}
+
+func TestCallsThatDoTheirOwnWaitingAreNeverHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer := retry.NewPacer()
+		outage(t, pacer)
+
+		decided := retry.NewLoop(t.Context(), pacer, retry.NewBudget(0, 0))
+		_, stop := decided.Decide(errUnreachable)
+		assert.ErrorIs(t, stop, retry.ErrBudget, "nothing would charge the budget later")
+
+		start, resumed := time.Now(), retry.Resume(t.Context(), retry.State{Attempts: 1}, pacer, retry.Fixed(time.Second))
+		for range resumed.Attempts() {
+			resumed.Report(errUnreachable)
+		}
+		assert.Equal(t, 4*time.Second, time.Since(start))
+		assert.ErrorContains(t, resumed.Err(), "after 6 attempts: ")
+	})
+}
+
+func TestMustRetryKeepsARetryFromBeingDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer := retry.NewPacer()
+		busyOutage(t, pacer)
+		for _, must := range []bool{false, true} {
+			loop := retry.NewLoop(t.Context(), pacer, retry.NoJitter())
+			loop.Next()
+			_, _ = loop.Decide(errUnreachable)
+			require.True(t, loop.MayDrop())
+			if must {
+				loop.MustRetry()
+			}
+			_, ok := loop.Next()
+			assert.Equal(t, must, ok)
+		}
+	})
+}
+
+// busyOutage is an outage in which first attempts keep failing, so that no held
+// call has to make a probe.
+func busyOutage(t *testing.T, pacer retry.Option) *dependency {
+	d := outage(t, pacer)
+	go func() {
+		for tick := time.Tick(5 * time.Millisecond); ; {
+			select {
+			case <-tick:
+				_ = retry.Do(t.Context(), d.attempt, pacer, retry.MaxRetries(0))
+			case <-t.Context().Done():
+				return
+			}
+		}
+	}()
+	return d
+}
+
+func TestADroppedCallIsNotRetriedByAnOuterDefaultCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer := retry.NewPacer()
+		busyOutage(t, pacer)
+		var mine dependency
+		err := retry.Do(t.Context(), func(ctx context.Context) error { return retry.Do(ctx, mine.attempt, pacer, retry.NoJitter()) })
+		assert.EqualError(t, err, "retry: max retries reached after 1 attempt, held for 3s: unreachable")
+		assert.EqualValues(t, 1, mine.attempts.Load())
+	})
+}
+
+func TestABudgetIsChargedWhenAHeldRetryGoesOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer, budget := retry.NewPacer(), retry.NewBudget(0, 1)
+		d := busyOutage(t, pacer)
+		together(5, func() { assert.ErrorIs(t, retry.Do(t.Context(), d.attempt, pacer, budget), retry.ErrMaxRetries) })
+
+		time.AfterFunc(time.Second, func() { d.up.Store(true) })
+		var refused atomic.Int32
+		together(5, func() {
+			if errors.Is(retry.Do(t.Context(), d.attempt, pacer, budget, retry.MaxElapsed(time.Minute)), retry.ErrBudget) {
+				refused.Add(1)
+			}
+		})
+		assert.EqualValues(t, 4, refused.Load())
+	})
+}
+
+func TestNoHedgeStartsWhileRetriesAreHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer := retry.NewPacer()
+		hedged := func() int32 {
+			var attempts atomic.Int32
+			_, _ = retry.Hedge(t.Context(), 10*time.Millisecond, func(ctx context.Context) (int, error) {
+				attempts.Add(1)
+				<-withDeadline(t, ctx, time.Second).Done()
+				return 0, retry.Permanent(errUnreachable)
+			}, pacer)
+			return attempts.Load()
+		}
+		assert.EqualValues(t, 3, hedged())
+		outage(t, pacer)
+		assert.EqualValues(t, 1, hedged())
+	})
+}
+
+func TestAFirstAttemptWhoseTimeRunsOutInTheQueueIsMadeAnyway(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit    retry.Option
+		deadline time.Duration
+		waits    time.Duration
+	}{
+		"MaxElapsed":    {retry.MaxElapsed(2 * time.Second), 0, 2 * time.Second},
+		"MaxRetryAfter": {retry.MaxRetryAfter(3 * time.Second), 0, 3 * time.Second},
+		"a deadline":    {nil, 10 * time.Second, 9 * time.Second},
+	} {
+		virtually(t, name, func(t *testing.T) {
+			all := retry.MustPolicy(retry.NewPacer(), retry.PaceAll())
+			for range 100 {
+				go func() {
+					_ = all.Do(t.Context(), func(context.Context) error { return retry.After(errUnreachable, time.Second) })
+				}()
+			}
+			time.Sleep(10 * time.Second)
+			ctx, start := t.Context(), time.Now()
+			if c.deadline > 0 {
+				ctx = withDeadline(t, ctx, c.deadline)
+			}
+			assert.NoError(t, retry.Do(ctx, succeed, all, c.limit, retry.MaxRetries(0)))
+			assert.Equal(t, c.waits, time.Since(start))
+		})
+	}
 }

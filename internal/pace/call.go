@@ -35,6 +35,7 @@ type member struct {
 	entry   uint64
 	turns   int
 	timer   *time.Timer
+	popped  chan struct{}
 	wakeAt  moment
 	leaveAt moment // once attempts succeed, when it leaves the backlog whatever its place
 }
@@ -101,6 +102,7 @@ func (c *Call) Report(o Outcome) {
 		d.outage.failed(d.now, m)
 	}
 	if o.Healthy {
+		m.life = life{} // a later failure is another outage
 		d.outage.learn()
 		d.outage.succeeded(d.now, a, d.failureTime.mean)
 		if a.limited && d.limit.reached() {
@@ -122,13 +124,14 @@ func (c *Call) succeed() {
 	c.End()
 }
 
-// End says that the call makes no more attempts.
+// End says that the call has no attempt under way, and may make no more.
 func (c *Call) End() {
 	m := c.m
 	if m == nil || !m.d.lock() {
 		return
 	}
 	defer m.d.unlock()
+	m.attempt = attempt{}
 	if m.d.unlist(m); m.d.outage.scout == m {
 		m.d.outage.scout = nil
 	}

@@ -79,22 +79,20 @@ func (d *dependency) forget() {
 
 // wakeAt makes sure that unlock runs again by next.
 func (d *dependency) wakeAt(next moment) {
-	switch {
-	case next == never:
-		if d.timer != nil {
-			d.timer.Stop()
-			d.timer = nil
+	if d.timer != nil {
+		if next != never && d.now < d.timerAt && d.timerAt <= next {
+			return
 		}
-	case d.timer == nil:
+		d.timer.Stop()
+		d.timer = nil
+	}
+	if next != never {
 		d.timerAt = next
 		d.timer = time.AfterFunc(next-d.now, func() {
 			if d.lock() {
 				d.unlock()
 			}
 		})
-	case next < d.timerAt || d.timerAt <= d.now:
-		d.timerAt = next
-		d.timer.Reset(next - d.now)
 	}
 }
 

@@ -41,7 +41,7 @@ func (q *queue) moveToFront(m *member) {
 func (q *queue) pop() {
 	m := q.waiters[0]
 	q.remove(m)
-	m.timer.Reset(0)
+	close(m.popped)
 }
 
 // drain pops a waiter for each gap that has passed. It returns when the next is

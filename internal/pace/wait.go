@@ -3,8 +3,6 @@ package pace
 import (
 	"context"
 	"time"
-
-	"github.com/retry/retry/internal/delay"
 )
 
 // A Turn is what a call asks for before an attempt.
@@ -14,9 +12,8 @@ type Turn struct {
 	Hold  bool          // an outage may hold it
 	Drop  bool          // and may end it
 
-	// Queue is how long it may wait for a shared limit, after its own wait. Zero
-	// is not at all.
-	Queue time.Duration
+	All   bool          // it keeps to the rate of a shared limit
+	Queue time.Duration // for which it waits until this long from now, at most
 }
 
 // Wait waits for the call's turn, or until ctx ends. It returns false if the
@@ -39,11 +36,11 @@ func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) bool {
 	defer func() { d.waiting-- }()
 
 	w.failedAt, w.wait, w.successes = d.now, t.Wait, d.outage.successes
-	queueEnd := d.now + min(delay.Add(t.Wait, t.Queue), century)
+	queueEnd := d.now + min(t.Queue, century)
 	if t.Retry && !w.awaitRetry(t, forecast) {
 		return false
 	}
-	a := attempt{retry: t.Retry, limited: t.Queue > 0 && d.limit.reached()}
+	a := attempt{retry: t.Retry, limited: t.All && d.limit.reached()}
 	if a.limited && !d.limit.admit(d.now) {
 		a.queued = true
 		d.limit.push(w.member, d.now)
@@ -137,18 +134,23 @@ func (w waiter) sleep(until moment) {
 	if until <= w.d.now {
 		return
 	}
-	if w.timer == nil {
-		w.timer = time.NewTimer(delay.Longest)
+	// A timer is never reused, nor moved to wake one call: each move to an earlier
+	// time has the runtime scan the timers of all the others.
+	timer := time.NewTimer(until - w.d.now)
+	w.timer, w.wakeAt = timer, until
+	var popped chan struct{}
+	if w.queue != nil {
+		popped = make(chan struct{})
+		w.popped = popped
 	}
-	w.wakeAt = never
-	w.wakeBy(until, w.d.now)
 	w.unlocked(func() {
 		select {
-		case <-w.timer.C:
+		case <-timer.C:
+		case <-popped:
 		case <-w.ctx.Done():
 		}
 	})
-	w.timer.Stop()
+	timer.Stop()
 }
 
 // wakeBy ends m's sleep at until, if that is sooner.
