@@ -128,7 +128,7 @@ func (op *operation) request(ctx context.Context, dir string) (*http.Request, er
 	if err != nil {
 		return nil, err
 	}
-	if op.Source != piped {
+	if !op.Chunked {
 		req.ContentLength = int64(len(op.upload))
 	}
 	req.Header.Set("Authorization", "token")
@@ -152,7 +152,7 @@ func (op *operation) openBody(dir string) (io.Reader, error) {
 		go func() {
 			half := len(op.upload) / 2
 			_, _ = w.Write(op.upload[:half])
-			time.Sleep(writerPause)
+			time.Sleep(op.WriterPause)
 			_, _ = w.Write(op.upload[half:])
 			_ = w.Close()
 		}()
@@ -175,9 +175,6 @@ func (op *operation) openBody(dir string) (io.Reader, error) {
 	}
 	return file, err
 }
-
-// writerPause is how long a piped upload waits halfway.
-const writerPause = 3 * time.Second
 
 // A cipherFile changes what it reads, and keeps state as a stream cipher does.
 type cipherFile struct {

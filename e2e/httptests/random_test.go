@@ -28,17 +28,20 @@ var seeds = flag.Int("seeds", 40, "random runs for each protocol, with and witho
 const (
 	operationsPerRun = 25
 	noDeadline       = 24 * time.Hour
+	longPause        = 50 * time.Second
 	defaultAttempts  = 6
 	storm            = 200 // requests for one operation
 )
 
 // A plan is the random part of an operation.
 type plan struct {
-	ID         int
-	Kind       kind
-	Source     source
-	Size       int
-	Redirected bool // by a 307 to another host, at a signed URL
+	ID          int
+	Kind        kind
+	Source      source
+	Size        int
+	Chunked     bool
+	WriterPause time.Duration // of a pipe, halfway
+	Redirected  bool          // by a 307 to another host, at a signed URL
 
 	Faults       []fault // one for each request that arrives
 	Lasting      bool    // the last fault repeats
@@ -68,13 +71,17 @@ func newPlan(r *rand.Rand, id int) plan {
 	for range pick(r, 1, 1, 2, 2, 3, 5) {
 		p.Faults = append(p.Faults, pick(r, allFaults...))
 	}
+	if oneIn(r, 8) { // an outage
+		p.Faults, p.Lasting = []fault{pick(r, unavailable, earlyRefusal)}, true
+	}
 	if p.Kind != download {
 		if p.Source = pick(r, sources...); p.Source == noBody {
 			p.Size = 0
 		}
+		p.Chunked, p.WriterPause = p.Source == piped && oneIn(r, 2), pick(r, 3*time.Second, longPause)
 		return p
 	}
-	if !oneIn(r, 3) {
+	if !p.Lasting && !oneIn(r, 3) {
 		p.Faults[0] = pick(r, bodyCut, bodyCut, bodyCut, bodyStalled, bodySilence)
 	}
 	p.Validator, p.Age = pick(r, validators...), pick(r, 0, 24*time.Hour)
@@ -264,7 +271,8 @@ func (op *operation) checkCall(c run, got result) {
 	if plain && onlyStatuses && op.Lasting && op.Source != piped && op.arrivals > defaultAttempts {
 		op.violated("the outer call multiplied the attempts")
 	}
-	if c.HTTP2 && !c.Outer && !op.Redirected && op.Source == piped && op.Faults[0] == earlyRefusal && got.took >= writerPause {
+	onlyEarly := op.Lasting && slices.Equal(op.Faults, []fault{earlyRefusal})
+	if c.HTTP2 && onlyEarly && !op.Redirected && op.Source == piped && op.WriterPause == longPause && got.took >= longPause {
 		op.violated("an early answer waited for the upload's writer")
 	}
 	if op.mustFinish() && (got.err != nil || got.status != http.StatusOK) {
