@@ -97,7 +97,8 @@ func (l *Loop) ReportHealthy() { l.call.noteHealthy() }
 func (l *Loop) MayDrop() bool { return l.phase == waiting && l.call.mayDrop && !l.call.unpaced }
 
 // MustRetry keeps a pacer from dropping the retry that is granted. It is for an
-// adapter that could not keep the result which it would then have to return.
+// adapter that could not keep the result which it would then have to return. If
+// the retry would have been dropped, it is the call's last.
 func (l *Loop) MustRetry() { l.call.mayDrop = false }
 
 // Health is what a failure shows a [Pacer] of its dependency. Zero is nothing.
@@ -189,15 +190,18 @@ func (c *call) awaitTurn(ctx context.Context, s *settings, wait time.Duration) (
 		turn.All, turn.Queue = true, c.queueTime(ctx, s, wait)
 	}
 	held := c.pace.Held()
-	c.dropped = !c.pace.Wait(ctx, turn, func(age, attempt time.Duration) (f pace.Forecast) {
+	futile := c.pace.Wait(ctx, turn, func(age, attempt time.Duration) (f pace.Forecast) {
 		f, c.dropReason = c.forecast(ctx, s, age, attempt)
 		return f
 	})
 	if c.pace.Held() != held {
 		c.due = clock()
 	}
-	if c.dropped {
+	if c.dropped = futile && c.mayDrop; c.dropped {
 		return c.dropReason
+	}
+	if futile {
+		c.retries = max(c.retries, s.retries) // the retry that must be made is the last
 	}
 	return nil
 }

@@ -231,7 +231,10 @@ func TestMustRetryKeepsARetryFromBeingDropped(t *testing.T) {
 				loop.MustRetry()
 			}
 			_, ok := loop.Next()
-			assert.Equal(t, must, ok)
+			if assert.Equal(t, must, ok); ok {
+				_, _ = loop.Decide(errUnreachable)
+			}
+			assert.ErrorIs(t, loop.Err(), retry.ErrMaxRetries)
 		}
 	})
 }

@@ -94,7 +94,7 @@ func blips() (trials []trial) {
 		for _, success := range []time.Duration{latency, 300 * ms, 5 * second} {
 			name, seed := fmt.Sprintf("a blip of %v, successes of %v", length, success), uint64(i)
 			server := fails(success, func(now time.Duration, _ *call) bool { return now < length })
-			for traffic, starts := range [][]time.Duration{atOnce(2000), poisson(300, 3*second, seed), poisson(30, 10*second, seed)} {
+			for traffic, starts := range [][]time.Duration{atOnce(2000), poisson(1000, 3*second, seed), poisson(30, 10*second, seed)} {
 				trials = append(trials, underEachLimit(name+[]string{", a batch", ", heavy traffic", ", light traffic"}[traffic],
 					scenario{starts: starts, server: server, seed: seed}, nil)...)
 			}

@@ -59,14 +59,15 @@ func sharedLimits(t *testing.T) (with, without string) {
 		}
 		return failed, attempts, slowdown
 	}
-	describe := func(failed, attempts, slowdown float64) string {
-		return fmt.Sprintf("at worst %s fail, %.2f attempts a job, %s the time at that rate", percent(failed), attempts, times(slowdown))
+	describe := func(failed, attempts, _ float64) string {
+		return fmt.Sprintf("at worst %s fail, %.2f attempts a job", percent(failed), attempts)
 	}
 	failed, attempts, slowdown := worst(paced(retry.PaceAll()))
 	assert.Zero(t, failed)
 	assert.LessOrEqual(t, attempts, 1.15)
 	assert.LessOrEqual(t, slowdown, 1.05)
-	return describe(failed, attempts, slowdown), forFigures(func() string { return describe(worst(unpaced())) })
+	with = describe(failed, attempts, slowdown) + ", " + times(slowdown) + " the time of jobs ÷ limit"
+	return with, forFigures(func() string { return describe(worst(unpaced())) })
 }
 
 func alwaysThrottled(t *testing.T) (with, without string) {

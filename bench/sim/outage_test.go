@@ -127,13 +127,14 @@ func sparesAndSaves(t *testing.T, r outageResult) {
 func TestOutage(t *testing.T) {
 	o := usualOutage(1000)
 	table := report.Table{{"policy", "load in the outage", "peak load", "calls that failed", "99th percentile", "backlog clear at"}}
+	headline := report.Table{{"", "load in the outage", "calls that failed", "99th percentile"}}
 	var timelines []report.Timeline
 	for _, c := range []struct {
 		name   string
 		client client
 		check  func(*testing.T, outageResult)
 		always bool   // it is ours, so it runs in every test
-		plot   string // its title, if it is plotted
+		title  string // in the README, if it is there
 	}{
 		{"**retry, `MaxElapsed(time.Minute)` and a pacer**", paced(forAMinute), sparesAndSaves, true, "retry with its pacer"},
 		{"retry, the same with no pacer", unpaced(forAMinute), outlasts, false, "retry without it"},
@@ -144,7 +145,7 @@ func TestOutage(t *testing.T) {
 		{"AWS SDK, adaptive mode", awsAdaptive, blocks, false, "AWS SDK, adaptive mode"},
 		{"failsafe-go, throttler inside a retry", failsafeThrottler, outlasts, false, ""},
 		{"gobreaker inside a retry", breaker, blocks, false, ""},
-		{"cenkalti, defaults", stateless(caller.Cenkalti()), outlasts, false, ""},
+		{"cenkalti, defaults", stateless(caller.Cenkalti()), outlasts, false, "cenkalti/backoff"},
 		{"avast, defaults", stateless(caller.Avast()), outlasts, false, ""},
 		{"avast, default throttle", func() caller.Func {
 			return caller.Avast(avast.WithThrottle(avast.NewFixedTokenBucketThrottle(avast.FixedTokenBucketThrottleConfig{})))
@@ -160,16 +161,18 @@ func TestOutage(t *testing.T) {
 			require.Equal(t, o.rate*downAt, sum(r.attempts[:downAt]), "a healthy server saw a retry")
 			c.check(t, r)
 			table.Add(c.name, times(r.load), times(r.peak), percent(r.failed), seconds(r.p99), seconds(r.clear))
-			if c.plot != "" {
+			if c.title != "" {
+				headline.Add(c.title, times(r.load), percent(r.failed), seconds(r.p99))
 				timelines = append(timelines, report.Timeline{
-					Name: c.plot, Note: fmt.Sprintf("%.0f%% of calls fail; 99%% end within %.0f s", 100*r.failed, r.p99.Seconds()),
+					Name: c.title, Note: fmt.Sprintf("load %s, 99th percentile %.0f s", times(r.load), r.p99.Seconds()),
 					Capacity: 2 * o.rate, Down: downAt, Up: o.upAt(), Attempts: r.attempts[:80], Successes: r.successes[:80],
 				})
 			}
 		})
 	}
 	publish(t, "outage", table)
-	require.NoError(t, report.Save("timelines", timelines))
+	publish(t, "headline-outage", headline)
+	require.NoError(t, report.Save("timelines", timelines[:min(3, len(timelines))])) // ours, and the best peer
 }
 
 // The pacer was tuned on the usual outage. These are others, with the targets
@@ -182,6 +185,7 @@ func TestThePacerInOtherOutages(t *testing.T) {
 		"a minute long":        func(o *outage) { o.length, o.rate = 60, 50 },
 		"a latency of 1 ms":    func(o *outage) { o.latency = ms },
 		"a latency of 200 ms":  func(o *outage) { o.latency = 200 * ms },
+		"a latency of 500 ms":  func(o *outage) { o.latency = 500 * ms },
 		"independent arrivals": func(o *outage) { o.poisson, o.rate = true, 300 },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -199,4 +203,12 @@ func TestThePacerInOtherOutages(t *testing.T) {
 			assert.LessOrEqual(t, r.clear, downAt*second+length*43/20)
 		})
 	}
+}
+
+func TestAServerThatComesBackUnreliableIsNotStarved(t *testing.T) {
+	o := usualOutage(publishedSize())
+	o.failing, o.headroom = 0.4, 10
+	r := o.run(t, paced(forAMinute))
+	assert.Less(t, r.failed, 0.005)
+	assert.Less(t, r.p99, 45*second)
 }

@@ -22,10 +22,11 @@ func TestWhatThePacerWins(t *testing.T) {
 		{"the outage, with a capacity of 1.5×, 10×, and 2× where a refusal costs half a success", otherCapacities},
 		{"the outage over 20 processes, each with its own pacer", overProcesses(20, 1.6)},
 		{"the same over 100 processes", overProcesses(100, 4)},
+		{"the outage with the default count, at 10 calls a second", lightTraffic},
 		{"2,000 calls at once, no other traffic, down for 20 s", batchInAnOutage},
 		{"1,000 `Forever` loops, down for an hour", loopsAfterAnHour},
-		{"collapse, three attempts a call", collapses(true, retry.MaxRetries(2))},
-		{"collapse, the default count", collapses(true)},
+		{"collapse, three attempts a call", collapses(retry.MaxRetries(2))},
+		{"collapse, the default count", collapses()},
 		{"`PaceAll`: 3,000 jobs on 200 workers, limits from 2 to 2,000 a second", sharedLimits},
 		{"`PaceAll`: 5% of calls are always throttled", alwaysThrottled},
 	} {
@@ -88,6 +89,15 @@ func overProcesses(n int, mostLoad float64) func(*testing.T) (with, without stri
 	}
 }
 
+// With few first attempts to show that the server is still down, most calls have to
+// make their last attempt.
+func lightTraffic(t *testing.T) (with, without string) {
+	load := func(client client) float64 { return usualOutage(100).run(t, client).load }
+	ours := load(paced())
+	assert.Less(t, ours, 2.2)
+	return "load " + times(ours), forFigures(func() string { return "load " + times(load(unpaced())) })
+}
+
 // downUntil is a server that comes up with a capacity.
 func downUntil(up time.Duration, perSecond float64) func() server {
 	return func() server {
@@ -142,7 +152,7 @@ func collapse(seed uint64) scenario {
 	}}
 }
 
-func collapses(mustRecover bool, opts ...retry.Option) func(*testing.T) (with, without string) {
+func collapses(opts ...retry.Option) func(*testing.T) (with, without string) {
 	return func(t *testing.T) (with, without string) {
 		failedLater := func(client client) float64 {
 			r := collapse(1).run(t, client)
@@ -150,9 +160,7 @@ func collapses(mustRecover bool, opts ...retry.Option) func(*testing.T) (with, w
 		}
 		describe := func(share float64) string { return percent(share) + " fail a minute later" }
 		ours := failedLater(paced(opts...))
-		if mustRecover {
-			assert.Zero(t, ours)
-		}
+		assert.Zero(t, ours)
 		return describe(ours), forFigures(func() string { return describe(failedLater(unpaced(opts...))) })
 	}
 }

@@ -36,8 +36,7 @@ func awsAdaptive() caller.Func {
 }
 
 // nudged lets virtual time pass while the adaptive mode waits for a token. Its wait
-// can round to zero, and it would then poll for ever at one instant. Every waiter
-// polls, so a much shorter nudge takes minutes to simulate.
+// can round to zero, and it would then poll for ever at one instant.
 type nudged struct{ *awsretry.AdaptiveMode }
 
 func (n nudged) GetAttemptToken(ctx context.Context) (func(error) error, error) {
@@ -47,7 +46,7 @@ func (n nudged) GetAttemptToken(ctx context.Context) (func(error) error, error) 
 type nudgingContext struct{ context.Context }
 
 func (c nudgingContext) Done() <-chan struct{} {
-	time.Sleep(20 * ms)
+	time.Sleep(time.Microsecond)
 	return c.Context.Done()
 }
 

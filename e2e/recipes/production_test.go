@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -34,8 +36,66 @@ func Example_nested() {
 	// Output: 3 retry: max retries reached after 3 attempts: down
 }
 
-// One budget for each dependency, shared by every call to it.
-var ledger = retry.MustPolicy(retry.Name("ledger"), retry.NewBudget(0.1, 10))
+func TestNestedDefaultCallsDoNotMultiply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		attempts := 0
+		require.Error(t, retry.Do(t.Context(), func(ctx context.Context) error {
+			return retry.Do(ctx, func(context.Context) error {
+				attempts++
+				return errDown
+			})
+		}))
+		require.Equal(t, 6, attempts)
+	})
+}
+
+var ledger = retry.MustPolicy(retry.Name("ledger"), retry.MaxElapsed(time.Minute), retry.NewPacer())
+
+// attemptsOf makes 200 calls at once, which must all succeed, and counts their attempts.
+func attemptsOf(t *testing.T, policy *retry.Policy, answer func(sinceStart time.Duration) error) int32 {
+	var attempts atomic.Int32
+	var calls sync.WaitGroup
+	start := time.Now()
+	for range 200 {
+		calls.Go(func() {
+			assert.NoError(t, policy.Do(t.Context(), func(context.Context) error {
+				attempts.Add(1)
+				return answer(time.Since(start))
+			}))
+		})
+	}
+	calls.Wait()
+	return attempts.Load()
+}
+
+func TestAPacerCarriesCallsThroughAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		attempts := attemptsOf(t, ledger, func(sinceStart time.Duration) error {
+			if sinceStart < 20*time.Second {
+				return errDown
+			}
+			return nil
+		})
+		require.Less(t, attempts, int32(700))
+	})
+}
+
+var search = retry.MustPolicy(retry.NewPacer(), retry.PaceAll(), retry.MaxElapsed(10*time.Minute))
+
+func TestPaceAllKeepsToALimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var served [600]atomic.Int32 // in each second
+		attempts := attemptsOf(t, search, func(sinceStart time.Duration) error {
+			if served[sinceStart/time.Second].Add(1) > 5 {
+				return retry.After(errDown, time.Second)
+			}
+			return nil
+		})
+		require.Less(t, attempts, int32(500))
+	})
+}
+
+var prices = retry.MustPolicy(retry.Name("prices"), retry.NewBudget(0.1, 10))
 
 func TestABudgetBoundsTheLoadOnADeadDependency(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -44,7 +104,7 @@ func TestABudgetBoundsTheLoadOnADeadDependency(t *testing.T) {
 			require.Error(t, retry.Do(t.Context(), func(context.Context) error {
 				attempts++
 				return errDown
-			}, ledger, retry.Fixed(0)))
+			}, prices, retry.Fixed(0)))
 		}
 		require.LessOrEqual(t, attempts, 1110)
 	})

@@ -16,16 +16,17 @@ type Turn struct {
 	Queue time.Duration // for which it waits until this long from now, at most
 }
 
-// Wait waits for the call's turn, or until ctx ends. It returns false if the
-// retry is dropped.
-func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) bool {
+// Wait waits for the call's turn, or until ctx ends. It reports whether the
+// call's time is up and the dependency still down. If so, and t.Drop is set, no
+// attempt must follow.
+func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) (futile bool) {
 	d := c.lock(t.Retry)
 	if d == nil {
-		return true
+		return false
 	}
 	defer d.unlock()
 	if !t.Retry && !d.limit.reached() {
-		return true
+		return false
 	}
 	if c.m == nil {
 		c.m = &member{d: d, began: d.now}
@@ -37,8 +38,8 @@ func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) bool {
 
 	w.failedAt, w.wait, w.successes = d.now, t.Wait, d.outage.successes
 	queueEnd := d.now + min(t.Queue, century)
-	if t.Retry && !w.awaitRetry(t, forecast) {
-		return false
+	if futile = t.Retry && w.awaitRetry(t, forecast); futile && t.Drop {
+		return true
 	}
 	a := attempt{retry: t.Retry, limited: t.All && d.limit.reached()}
 	if a.limited && !d.limit.admit(d.now) {
@@ -52,7 +53,7 @@ func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) bool {
 	}
 	w.attempt = a
 	d.run(w.member)
-	return true
+	return futile
 }
 
 // A waiter is a member inside Wait. Its methods run under the dependency's mutex,
@@ -62,57 +63,58 @@ type waiter struct {
 	ctx context.Context
 }
 
-// awaitRetry serves the call's own wait, and then any hold. It returns false if
-// the retry is dropped.
-func (w waiter) awaitRetry(t Turn, forecast Forecaster) bool {
+// awaitRetry serves the call's own wait, and then any hold.
+func (w waiter) awaitRetry(t Turn, forecast Forecaster) (futile bool) {
 	d, o := w.d, &w.d.outage
 	ready := d.now + min(t.Wait, century)
-	if t.Drop && w.life.known && !w.life.short && w.life.end <= ready { // an earlier hold took the time
-		if w.sleep(w.life.end); o.futile(w.member, d.now) {
-			return false
+	if t.Hold && w.life.known && !w.life.short && w.life.end <= ready { // an earlier hold took the time
+		w.sleep(w.life.end)
+		if futile = o.futile(w.member, d.now); futile && t.Drop {
+			return true
 		}
 	}
-	if w.sleep(ready); !t.Hold || !o.holding() || w.ctx.Err() != nil || o.scout == w.member && o.scouting() {
-		return true
+	w.sleep(ready)
+	if !t.Hold || !o.holding() || w.ctx.Err() != nil || o.scout == w.member && o.scouting() {
+		return futile
 	}
 	if !w.life.known {
-		age, attempt := d.now-w.began, d.failureTime.mean
+		now, age, attempt := d.now, d.now-w.began, d.failureTime.mean
 		var f Forecast
-		asked := d.now
-		w.unlocked(func() { f = forecast(age, attempt) })
-		w.life = newLife(f, asked, age, attempt)
+		w.unlocked(func() { f = forecast(age, attempt) }) // it may run the user's Backoff
+		w.life = newLife(f, now, age, attempt)
 	}
-	if w.life.short || !o.holding() || w.life.end+w.life.grace <= d.now || !o.down && w.life.end+w.life.grace < d.now+little {
-		return true
+	left := w.life.end + w.life.grace - d.now
+	if w.life.short || left <= 0 || !o.holding() || !o.down && left < little {
+		return futile
 	}
-	return w.hold() || !t.Drop
+	return w.hold()
 }
 
-// hold queues the call until its turn comes, or its time runs out. It returns
-// false if the evidence is then that a retry is futile.
-func (w waiter) hold() bool {
+// hold queues the call until its turn comes, or its time runs out.
+func (w waiter) hold() (futile bool) {
 	d, o := w.d, &w.d.outage
 	o.push(w.member, d.now)
 	defer w.leave()
 
+	// A success during any of these stays sets leaveAt.
 	w.leaveAt = never
 	if !o.down || o.successes != w.successes {
 		w.leaveAt = w.hurry(d.now)
 	}
-	// While it is down, the call wakes when its last attempt would start, and at its end.
-	if w.leaveAt == never && w.stay(w.life.end-w.life.attempt-w.life.late/4) && w.leaveAt == never {
+	lastAttempt := w.life.end - w.life.attempt - w.life.late/4 // in time for its failure to be seen
+	if w.leaveAt == never && w.stay(lastAttempt) && w.leaveAt == never {
 		if o.needsProbe(w.member, d.now) {
 			o.lastProbe = d.now
-			return true
+			return false
 		}
 		if w.stay(w.life.end) && w.leaveAt == never {
-			return !o.futile(w.member, d.now)
+			return o.futile(w.member, d.now)
 		}
 	}
 	if w.queue != nil {
 		w.stay(w.leaveAt)
 	}
-	return true
+	return false
 }
 
 // stay sleeps in a queue, and reports whether the call is still in it at until.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"gonum.org/v1/plot"
@@ -34,6 +35,8 @@ const (
 	columns     = 3
 	panelWidth  = 220
 	panelHeight = 135
+
+	tallPanelHeight = 175
 )
 
 func newPanel(title string) *plot.Plot {
@@ -99,29 +102,34 @@ func perSecond(counts []int) (points plotter.XYs) {
 	return points
 }
 
+// drawOutage draws one row of panels. The first has the room for the legend.
 func drawOutage(path string, timelines []report.Timeline) error {
 	top := 0
 	for _, t := range timelines {
 		top = max(top, slices.Max(t.Attempts)*21/20)
 	}
 	var panels []*plot.Plot
-	var key *plot.Plot
-	for _, t := range timelines {
+	for i, t := range timelines {
 		seconds := len(t.Attempts)
 		outage := band(lightGrey, level(t.Down, t.Up, 0), level(t.Down, t.Up, top))
 		capacity := line(grey, level(0, seconds, t.Capacity), 2, 2)
 		attempts := line(orange, perSecond(t.Attempts))
 		successes := &plotter.Line{XYs: perSecond(t.Successes), FillColor: midBlue}
 
-		p := newPanel(t.Name)
+		p := newPanel(strings.TrimSpace(t.Name + "\n" + t.Note))
 		p.Add(outage, successes, capacity, attempts)
 		p.X.Label.Text, p.X.Tick.Marker = "seconds", ticks(20, float64(seconds))
 		p.Y.Tick.Marker = ticks(float64(t.Capacity), float64(top))
+		if i == 0 {
+			p.Legend.Top, p.Legend.TextStyle.Font, p.Legend.ThumbnailWidth, p.Legend.Padding = true, sans(9), 12, 2
+			p.Legend.Add("attempts a second", attempts)
+			p.Legend.Add("successes a second", band(midBlue, nil, nil))
+			p.Legend.Add("server's capacity", capacity)
+			p.Legend.Add("server is down", outage)
+		}
 		panels = append(panels, p)
-		key = legend(entry{"attempts a second", attempts}, entry{"successes a second", band(midBlue, nil, nil)},
-			entry{"the server's capacity", capacity}, entry{"the server is down", outage})
 	}
-	return save(path, append(panels, key))
+	return save(path, panels, tallPanelHeight)
 }
 
 // waitsAfter returns, for each of the first attempts, the sorted waits that
@@ -183,7 +191,7 @@ func drawSchedules(path string) error {
 		panels = append(panels, p)
 		key = legend(entry{"the median of 10,000 calls", median}, entry{"the middle half", half}, entry{"all of them", all})
 	}
-	return save(path, append(panels, key))
+	return save(path, append(panels, key), panelHeight)
 }
 
 // needless is what a browser can do without: a coordinate's digits past the
@@ -191,9 +199,9 @@ func drawSchedules(path string) error {
 var needless = regexp.MustCompile(`(\.\d)\d+|font-(?:variant|weight|style):normal;`)
 
 // save lays panels out in rows and writes them as SVG.
-func save(path string, panels []*plot.Plot) error {
+func save(path string, panels []*plot.Plot, height int) error {
 	grid := slices.Collect(slices.Chunk(panels, columns))
-	svg := vgsvg.New(columns*panelWidth, vg.Length(len(grid)*panelHeight))
+	svg := vgsvg.New(columns*panelWidth, vg.Length(len(grid)*height))
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White) // for readers with a dark theme
 	canvas.Fill(canvas.Path())
