@@ -86,6 +86,9 @@ func newPlan(r *rand.Rand, id int) plan {
 	}
 	p.Validator, p.Age = pick(r, validators...), pick(r, 0, 24*time.Hour)
 	p.ReplacedAt, p.ExpiresAt = pick(r, 0, 0, 0, 2, 2, 3), pick(r, 0, 2, 3)
+	if !p.Lasting && oneIn(r, 5) { // written twice in one second
+		p.Faults[0], p.Validator, p.Age, p.ReplacedAt = bodyCut, pick(r, dateAndSize, dateHash), 0, 2
+	}
 	return p
 }
 
