@@ -58,5 +58,8 @@ func publish(checkout, proxy string, m module.Version) error {
 		os.WriteFile(base+".zip", archive.Bytes(), 0o644),
 		os.WriteFile(base+".mod", goMod, 0o644),
 		os.WriteFile(base+".info", info, 0o644),
+		// go install asks for the latest version, to see whether the module is deprecated.
+		os.WriteFile(filepath.Join(proxy, m.Path, "@v", "list"), nil, 0o644),
+		os.WriteFile(filepath.Join(proxy, m.Path, "@latest"), info, 0o644),
 	)
 }

@@ -39,7 +39,7 @@ type Reach struct {
 
 // Reach returns where the errors of a function, or an error, may come from.
 func (p *Package) Reach(e ast.Expr) Reach {
-	w := &walker{Package: p, seen: map[types.Object]bool{}}
+	w := &walker{Package: p, root: e, seen: map[types.Object]bool{}}
 	w.walk(e)
 	return w.Reach
 }
@@ -54,6 +54,7 @@ func (p *Package) ReachOf(obj types.Object) Reach {
 type walker struct {
 	*Package
 	Reach
+	root ast.Expr
 	seen map[types.Object]bool
 }
 
@@ -114,7 +115,10 @@ func (w *walker) call(call *ast.CallExpr) bool {
 	}
 	w.walk(call.Fun)
 	for _, r := range retried {
-		inner := &walker{Package: w.Package, seen: maps.Clone(w.seen)}
+		if r.Arg == w.root { // the function uses the variable that takes its own call's error
+			continue
+		}
+		inner := &walker{Package: w.Package, root: w.root, seen: maps.Clone(w.seen)}
 		inner.walk(r.Arg)
 		for _, mark := range inner.Marks {
 			if mark.Library != r.By || w.leaks(call, mark) {

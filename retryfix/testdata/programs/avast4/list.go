@@ -11,6 +11,7 @@ var Programs = map[string]world.Program{
 	"searchesEveryAttempt":       {Run: searchesEveryAttempt},
 	"searchesInCheck":            {Run: searchesInCheck},
 	"callerSearches":             {Run: callerSearches},
+	"reusesErrorVariable":        {Run: reusesErrorVariable},
 	"noCount":                    {Run: noCount},
 	"hookRunsAfterLastAttempt":   {Run: hookRunsAfterLastAttempt},
 	"nilCallbacks":               {Run: nilCallbacks, ErrorList: true},

@@ -60,6 +60,14 @@ func callerSearches(_ context.Context, w *world.World) error {
 	return err
 }
 
+func reusesErrorVariable(_ context.Context, w *world.World) (err error) {
+	err = retry.Do(func() error {
+		err = try(w)
+		return err
+	}, retry.Attempts(w.Count), steady, lastError)
+	return err
+}
+
 func noCount(ctx context.Context, w *world.World) error {
 	return retry.Do(w.Try, retry.Context(ctx), retry.Attempts(0), retry.DelayType(retry.BackOffDelay), retry.OnRetry(func(n uint, err error) {
 		w.OnRetry(n, err)
