@@ -25,7 +25,34 @@ type tracker struct {
 	seen map[ast.Node]bool
 }
 
-func (p *planner) checkResult(s *site) { (&tracker{s, map[ast.Node]bool{}}).followError(s.call) }
+func (p *planner) checkResult(s *site) {
+	(&tracker{s, map[ast.Node]bool{}}).followError(s.call)
+	p.checkContextTest(s)
+}
+
+// checkContextTest leaves a call whose function goes on to ask whether the context
+// has ended. Ours gives up before a deadline that it cannot meet, when it has not.
+func (p *planner) checkContextTest(s *site) {
+	ctx, fn := s.settings[keyContext], p.Func(s.call)
+	if ctx == nil || fn == nil {
+		return
+	}
+	for call := range flow.All[*ast.CallExpr](fn) {
+		if call.Pos() < s.call.End() || p.Func(call) != fn || !known.Calls(p.Info, call, "context", "Err", "Cause") {
+			continue
+		}
+		var asked ast.Expr
+		if len(call.Args) > 0 {
+			asked = call.Args[0]
+		} else if method := asSelector(call.Fun); method != nil {
+			asked = method.X
+		}
+		if types.ExprString(asked) == types.ExprString(ctx.expr) || p.Mentions(p.Resolve(ctx.expr), p.Object(asked)) {
+			s.leave("%s at %s expects the call to last until the deadline, and retry gives up once a wait would pass it; test the call's error with errors.Is there first",
+				types.ExprString(call), p.where(call))
+		}
+	}
+}
 
 // followError follows the last result of a call.
 func (t *tracker) followError(call *ast.CallExpr) {

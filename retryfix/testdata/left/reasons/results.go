@@ -61,6 +61,13 @@ func comparesAnotherError() bool {
 	return err == io.EOF
 }
 
+func asksTheContext(parent context.Context) bool {
+	ctx, cancel := context.WithCancel(parent)
+	defer cancel()
+	err := retry.Do(work, retry.Context(ctx)) // want `parent.Err\(\) at results.go:\d+ expects the call to last until the deadline`
+	return err != nil && parent.Err() != nil
+}
+
 func insideDefaultCall(ctx context.Context) error {
 	return ours.Do(ctx, func(context.Context) error {
 		return backoff.Retry(work, &backoff.ZeroBackOff{}) // want `would no longer retry it once it gives up`
