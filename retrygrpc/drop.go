@@ -8,16 +8,22 @@ import (
 )
 
 // notDrops are found in the other failures that send nothing on a ClientConn that
-// is Ready. It may have become Ready just after the attempt failed to connect, or
-// per-RPC credentials may have failed to get a token.
-var notDrops = []string{"connection error", "resolver error", "credentials", "token"}
+// is Ready. To miss a drop is the lesser harm, since nothing was sent.
+var notDrops = []string{
+	// No backend could be used. The ClientConn may have become Ready since, or be
+	// Ready for another of its clusters.
+	"connection error", "resolver error", "zero addresses", "to pick from", "health check", "no priority",
+	// The call could not be routed.
+	"xds node id", "matched route", "rls call", "fault injection",
+	// Per-RPC credentials could not be had.
+	"credentials", "token", "auth",
+}
 
 // balancerDropped reports whether the load balancer dropped an attempt that sent
-// nothing and failed with message. grpc-go does not pass that on. But balancers
-// drop calls while they are Ready, and fail them for want of a connection only
-// in TransientFailure.
+// nothing and failed with message. grpc-go does not pass that on, so a drop is
+// taken to be any other such failure on a ClientConn that is Ready.
 func (c *call) balancerDropped(message string) bool {
-	message = strings.ToLower(message)
+	message, _, _ = strings.Cut(strings.ToLower(message), " on service ") // a circuit breaker's cluster can have any name
 	if c.cc == nil || slices.ContainsFunc(notDrops, func(words string) bool { return strings.Contains(message, words) }) {
 		return false
 	}

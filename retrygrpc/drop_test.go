@@ -2,8 +2,10 @@ package retrygrpc_test
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -29,12 +31,13 @@ type sheddingPicker struct{ ready balancer.SubConn }
 type dropper struct {
 	picks atomic.Int32
 	from  int32 // the first pick to drop, from 1
+	err   error
 }
 
 type dropperKey struct{}
 
 func dropFrom(ctx context.Context, pick int32) (context.Context, *dropper) {
-	d := &dropper{from: pick}
+	d := &dropper{from: pick, err: errDropped}
 	return context.WithValue(ctx, dropperKey{}, d), d
 }
 
@@ -47,7 +50,7 @@ func (sheddingPicker) Build(info base.PickerBuildInfo) balancer.Picker {
 
 func (p sheddingPicker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
 	if d, ok := info.Ctx.Value(dropperKey{}).(*dropper); ok && d.picks.Add(1) >= d.from {
-		return balancer.PickResult{}, errDropped
+		return balancer.PickResult{}, d.err
 	}
 	return balancer.PickResult{SubConn: p.ready}, nil
 }
@@ -94,4 +97,30 @@ func TestCredentialsThatFailToGetATokenAreNoDrop(t *testing.T) {
 	eachShapeInBubble(t, func(t *testing.T, call shape) {
 		assert.NoError(t, call(t.Context(), memoryServer(t, echo).connect(unmarked(), grpc.WithPerRPCCredentials(new(lateToken)))))
 	})
+}
+
+// The messages are grpc-go's. A picker drops a call by failing it with a status.
+func TestOfTheFailedPicksOnAReadyConnectionOnlyDropsEndTheCall(t *testing.T) {
+	for err, picks := range map[error]int{
+		status.Error(codes.Unavailable, "RPC is dropped"):                                 1,
+		status.Error(codes.Unavailable, "request dropped by grpclb"):                      1,
+		status.Error(codes.Unavailable, "max requests 9 exceeded on service auth-tokens"): 1,
+
+		errors.New("produced zero addresses"):                             4,
+		errors.New("no children to pick from"):                            4,
+		errors.New("weighted-target: no targets to pick from"):            4,
+		errors.New("pickfirst: health check failure: NOT_SERVING"):        4,
+		errors.New("no priority is provided, all priorities are removed"): 4,
+		errors.New("[xDS node id: a]: resource not found"):                4,
+		errors.New("RLS call throttled at client side"):                   4,
+	} {
+		t.Run(err.Error(), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, d := dropFrom(t.Context(), 1)
+				d.err = err
+				assert.Equal(t, codes.Unavailable, status.Code(unary(ctx, memoryServer(t, echo).connect(unmarked(), shedding))))
+				assert.EqualValues(t, picks, d.picks.Load())
+			})
+		})
+	}
 }

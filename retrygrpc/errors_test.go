@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -134,4 +135,22 @@ func TestABrokenErrorFromALaterInterceptorEndsTheCall(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAFailureBeforeAStreamWasAnsweredIsNoPartOfItsError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := memoryServer(t, func(n int, s grpc.ServerStream) error {
+			if n == 1 {
+				return errUnavailable
+			}
+			_ = s.SendHeader(nil)
+			return stall(s)
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		err := streaming(serverStream)(ctx, s.connect(idempotent()))
+		assert.Equal(t, codes.DeadlineExceeded, status.Code(err))
+		assert.Len(t, s.seen(), 2)
+		assert.NotErrorIs(t, err, errUnavailable)
+	})
 }

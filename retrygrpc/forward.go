@@ -17,17 +17,17 @@ func withAttempt(ctx context.Context, n int) context.Context {
 	if n == 1 {
 		return ctx
 	}
-	return withHeader(ctx, previousAttemptsKey, strconv.Itoa(n-1))
+	return withPreviousAttempts(ctx, n-1)
 }
 
-// withHeader replaces a header's value, where AppendToOutgoingContext would add
-// to one that a proxy has forwarded.
-func withHeader(ctx context.Context, key, value string) context.Context {
+// withPreviousAttempts replaces the header's value, where AppendToOutgoingContext
+// would add to one that a proxy has forwarded.
+func withPreviousAttempts(ctx context.Context, n int) context.Context {
 	md, ok := metadata.FromOutgoingContext(ctx) // a copy
 	if !ok {
 		md = metadata.MD{}
 	}
-	md.Set(key, value)
+	md.Set(previousAttemptsKey, strconv.Itoa(n))
 	return metadata.NewOutgoingContext(ctx, md)
 }
 

@@ -32,7 +32,7 @@ func (i Interceptor) Unary(ctx context.Context, method string, req, reply any, c
 func (c *call) unary(req, reply any, invoker grpc.UnaryInvoker) error {
 	opts := []retry.Option{pacers.For(c.pacerKey()), c.defaults(), c.policy, c.override}
 	if c.policy == nil && c.override == nil {
-		opts = opts[:2] // even a nil one takes time to read
+		opts = opts[:2] // nil policies set nothing, but would slow a success
 	}
 	var (
 		n    int
