@@ -17,7 +17,7 @@ import (
 type call struct {
 	attempts     int         // started so far
 	last         error       // the latest failure
-	earlier      error       // the latest before the context ended, once last is later
+	earlier      error       // if cutShort, the last failure from before the context ended
 	timer        *time.Timer // made by the first wait
 	retryingDone func()      // from the OnFirstRetry hooks
 
@@ -57,6 +57,7 @@ func (c *call) begin(s *settings) {
 	}
 }
 
+// prepare is apart so that begin can be inlined.
 func (c *call) prepare(s *settings) {
 	if s.named.has(keyTimed) {
 		c.startClock(s)
@@ -66,6 +67,7 @@ func (c *call) prepare(s *settings) {
 	}
 }
 
+// lacksPacer reports whether the call has PaceAll and no pacer to apply it with.
 func (c *call) lacksPacer(s *settings) bool { return s.pace == paceAll && c.pace.Group == nil }
 
 func (c *call) startClock(s *settings) {
@@ -175,6 +177,8 @@ func (c *call) finish(ctx context.Context, s *settings, opts []Option, stop erro
 	return c.report(ctx, s, opts, stop)
 }
 
+// report makes the call's error, and tells the hooks that the call ends.
+//
 //nolint:errorlint // a context's cause may wrap any of these reasons
 func (c *call) report(ctx context.Context, s *settings, opts []Option, stop error) (err error) {
 	gaveUp := stop != nil && stop != errFinal

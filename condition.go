@@ -108,24 +108,12 @@ func IsPermanent(err error) bool { return inspect(err).has(markPermanent) }
 // retried it. If(Not(GaveUp)) keeps nested retries from multiplying.
 func GaveUp(err error) bool { return IsType[*Error](err) }
 
-// bothConditions returns a condition that holds where a and b do. Either may be nil.
+// bothConditions returns a condition that holds where a and b do.
 func bothConditions(a, b func(error) bool) func(error) bool {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	}
 	return func(err error) bool { return a(err) && b(err) }
 }
 
 // bothKinds returns a followed by b, and changes neither.
 func bothKinds(a, b *errorKind) *errorKind {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	}
-	return &errorKind{a.retries, a.cond, bothKinds(a.next, b)}
+	return &errorKind{a.retries, a.cond, combine(a.next, b, bothKinds)}
 }

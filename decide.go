@@ -92,7 +92,7 @@ func accepted(opts []Option, err error) bool {
 }
 
 // leavesExhausted reports whether the call returns an error that an inner call
-// has retried in full. Options on how often or when to retry ask for more.
+// has retried in full. One that names a limit, a schedule or a timeout retries it.
 func (c *call) leavesExhausted(s *settings) bool {
 	return !c.retryExhausted && !s.namesLimit() && !s.named.has(keyRetriesIf|keySchedule|keyFactor) && s.attemptTimeout == 0
 }
@@ -180,10 +180,11 @@ func (c *call) timeLeft(s *settings) time.Duration {
 
 // leaveRoomForLastAttempt shortens a wait so that an attempt fits before the
 // deadline, which is room away. It leaves twice the longest attempt, or 5% of the
-// call's time if that is more. After that attempt less is left, so it acts once.
+// call's time if that is more. That attempt starts with no more than this reserve
+// left, so no later wait is shortened.
 func (c *call) leaveRoomForLastAttempt(wait, room time.Duration) time.Duration {
 	reserve := max(delay.Add(c.longest, c.longest), (c.now-c.start)/20+room/20)
-	if reserve < room-time.Microsecond { // not a rounding error
+	if reserve < room-time.Microsecond { // the margin is for rounding in the reserve
 		return min(wait, room-reserve)
 	}
 	return wait

@@ -273,13 +273,13 @@ func (h *hedgeState) decideFailure(ctx context.Context, s *settings, opts []Opti
 		h.next, h.at = nextAttempt, delay.Add(clock(), wait)
 	case stop == ErrMaxRetries: //nolint:errorlint // never wrapped
 		h.next = nextNothing
-	case h.next == nextAttempt: // Keep hedging unless the retries are used up.
+	case h.next == nextAttempt: // The granted retry is off, but a hedge may still start.
 		h.next = nextHedge
 	}
 }
 
-// retryAfterFailure is decide, but for a retry that is already granted: a failure
-// can delay or cancel that, and is not charged for a second one.
+// retryAfterFailure is decide for overlapping attempts. If a retry is already
+// granted, the failure can delay or cancel it, and is not charged for another.
 func (h *hedgeState) retryAfterFailure(ctx context.Context, s *settings, opts []Option, err error, othersRunning bool) (wait time.Duration, stop error) {
 	hint, stop := h.screen(ctx, s, opts, err)
 	if stop != nil {

@@ -108,7 +108,7 @@ func (c *call) announceRetry(ctx context.Context, s *settings, opts []Option, er
 	for _, option := range opts {
 		o := settingsOf(option)
 		if first && o.onFirstRetry != nil {
-			c.retryingDone = bothFuncs(c.retryingDone, o.onFirstRetry(ctx, e))
+			c.retryingDone = combine(c.retryingDone, o.onFirstRetry(ctx, e), bothFuncs)
 		}
 		if o.onRetry != nil {
 			o.onRetry(ctx, e)
@@ -139,35 +139,15 @@ func (c *call) announceEnd(ctx context.Context, s *settings, opts []Option, err 
 	}
 }
 
-// bothHooks returns a hook that runs a and then b. Either may be nil.
+// bothHooks returns a hook that runs a and then b.
 func bothHooks(a, b func(context.Context, Event)) func(context.Context, Event) {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	}
 	return func(ctx context.Context, e Event) { a(ctx, e); b(ctx, e) }
 }
 
 // bothFirstRetryHooks is bothHooks for OnFirstRetry.
 func bothFirstRetryHooks(a, b func(context.Context, Event) func()) func(context.Context, Event) func() {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	}
-	return func(ctx context.Context, e Event) func() { return bothFuncs(a(ctx, e), b(ctx, e)) }
+	return func(ctx context.Context, e Event) func() { return combine(a(ctx, e), b(ctx, e), bothFuncs) }
 }
 
 // bothFuncs is bothHooks for the functions that those hooks return.
-func bothFuncs(a, b func()) func() {
-	switch {
-	case a == nil:
-		return b
-	case b == nil:
-		return a
-	}
-	return func() { a(); b() }
-}
+func bothFuncs(a, b func()) func() { return func() { a(); b() } }

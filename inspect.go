@@ -151,6 +151,7 @@ func (m *marks) walkAll(errs []error, ignore mark, depth int) {
 // walkAs adds the marks that list shows only through its As method, as a list of
 // hashicorp/go-multierror does. next is what it unwraps to.
 func (m *marks) walkAs(list interface{ As(any) bool }, next error, ignore mark, depth int) {
+	// A plain wrapper gives itself or next here, and walk covers both.
 	var first error
 	if list.As(&first) && reflect.TypeOf(first) != reflect.TypeOf(list) && reflect.TypeOf(first) != reflect.TypeOf(next) {
 		m.walk(first, ignore, depth+1)

@@ -18,10 +18,10 @@ type Loop struct {
 	shared *settings // a lone policy's, used in place; if nil, own
 	phase  phase
 	driven bool          // Next starts the attempts, so Report and Decide do not
-	hasDue bool          // fresh: the loop was resumed with State.Due
-	err    error         // reported: the attempt's outcome. over: the call's
-	pause  time.Duration // waiting: how long
-	paused time.Duration // waiting: since when, by the clock
+	hasDue bool          // the loop was resumed with State.Due
+	err    error         // the latest attempt's outcome, and the call's once it is over
+	pause  time.Duration // the wait before the granted retry
+	paused time.Duration // the clock when that wait began
 	call   call
 	own    settings
 }
@@ -33,7 +33,7 @@ const (
 	unmade   phase = iota // the zero Loop
 	fresh                 // no attempt has started
 	running               // an attempt has started
-	reported              // and has an outcome, yet to be judged
+	reported              // an attempt has an outcome, yet to be judged
 	waiting               // a retry is granted
 	over
 )
@@ -249,7 +249,7 @@ func (l *Loop) errSoFar() error {
 	} else if l.phase == reported && l.err == nil {
 		l.end(nil)
 	}
-	return l.outcome()
+	return spendMarks(l.outcome()) // the caller may return it to an outer call
 }
 
 func (l *Loop) outcome() error {

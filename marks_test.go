@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 
@@ -174,6 +175,21 @@ func TestAHintThatFitsBeforeTheDeadlineIsWaitedFor(t *testing.T) {
 			assert.NoError(t, stop)
 			assert.GreaterOrEqual(t, wait, 10*sec)
 			assert.Less(t, wait, 10*sec+100*ms)
+		}
+	})
+}
+
+func TestErrOfALoopThatGoesOnPassesNoMarkToAnOuterCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, failure := range []error{progress, retry.Stop(errFlaky)} {
+			fn := play(failure)
+			err := retry.Do(t.Context(), func(ctx context.Context) error {
+				loop := retry.NewLoop(ctx)
+				loop.Report(fn.run(ctx))
+				return loop.Err()
+			})
+			assert.ErrorIs(t, err, retry.ErrMaxRetries)
+			assert.Len(t, fn.starts, 6)
 		}
 	})
 }

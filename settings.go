@@ -82,9 +82,9 @@ const (
 	keyCheckEarly // the options must be resolved to know whether they are valid
 
 	keySchedule = keyGrowth | keyDelay | keyMaxDelay
-	// keyTimed need the time at which the call began.
+	// The options in keyTimed need the time at which the call began.
 	keyTimed = keyForever | keyMaxElapsed | keyBudget | keyOnRetry | keyOnDone
-	// keyEager have work to do even when the first attempt succeeds.
+	// Those in keyEager have work to do even when the first attempt succeeds.
 	keyEager = keyTimed | keyAttemptTimeout | keyCheckEarly
 )
 
@@ -248,12 +248,28 @@ func (s *settings) keepCallbacks(opts []Option) {
 	}
 	for _, option := range opts {
 		o := settingsOf(option)
-		s.cond = bothConditions(s.cond, o.cond)
-		s.kinds = bothKinds(s.kinds, o.kinds)
-		s.onRetry = bothHooks(s.onRetry, o.onRetry)
-		s.onDone = bothHooks(s.onDone, o.onDone)
-		s.onFirstRetry = bothFirstRetryHooks(s.onFirstRetry, o.onFirstRetry)
+		s.cond = combine(s.cond, o.cond, bothConditions)
+		s.kinds = combine(s.kinds, o.kinds, bothKinds)
+		s.onRetry = combine(s.onRetry, o.onRetry, bothHooks)
+		s.onDone = combine(s.onDone, o.onDone, bothHooks)
+		s.onFirstRetry = combine(s.onFirstRetry, o.onFirstRetry, bothFirstRetryHooks)
 	}
+}
+
+// A callback is something that adds up across options, and may be nil.
+type callback interface {
+	func() | func(error) bool | *errorKind | func(context.Context, Event) | func(context.Context, Event) func()
+}
+
+// combine returns both(a, b), or the other where one is nil.
+func combine[C callback](a, b C, both func(a, b C) C) C {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return both(a, b)
 }
 
 // namesLimit reports whether an option has set a count or a time.
