@@ -45,6 +45,7 @@ var costRows = []caption{
 	{"bench", "PacerSuccess", "a pacer, success"},
 	{"bench", "HTTPGet", "a GET, as a `RoundTripper`"},
 	{"bench", "HTTPClientGet", "a GET, with one `http.Client` on each side"},
+	{"bench", "HTTPGetResumable", "a GET that could resume, as a `RoundTripper`"},
 	{"bench", "HTTPPostSmall", "a small POST"},
 	{"bench", "HTTPHedgedGet", "a GET that may be hedged"},
 	{"bench", "HTTPDownload", "a download of 8 MiB on loopback"},
