@@ -3,6 +3,7 @@ package retryhttp
 import (
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/retry/retry"
@@ -59,9 +60,10 @@ type Transport struct {
 	// and no limit for any other. Negative is no limit.
 	StallTimeout time.Duration
 
-	pacers    retry.Pacers
-	latencies latency.Table[host]
-	invalid   error // what was wrong with NewClient's options
+	pacers      retry.Pacers
+	lastRetired atomic.Pointer[time.Time] // when a caller's deadline last retired a connection
+	latencies   latency.Table[host]
+	invalid     error // what was wrong with NewClient's options
 }
 
 // NewClient returns a client whose [Transport] follows opts. If they are

@@ -2,6 +2,7 @@ package retryhttp
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -154,8 +155,8 @@ func (w *watch) http2Conn() net.Conn {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.http2 {
-		return nil
+	if conn, ok := w.conn.(*tls.Conn); w.http2 || ok && conn.ConnectionState().NegotiatedProtocol == "h2" {
+		return w.conn
 	}
-	return w.conn
+	return nil
 }
