@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -97,4 +99,32 @@ func TestAnOuterCallDoesNotRepeatAConditionalWriteThatMayHaveArrived(t *testing.
 	s.transport.Policy = quick(retry.MaxRetries(0))
 	requireOutcomeUnknown(t, retry.Do(t.Context(), func(context.Context) error { return send(s.transport, takeLock(t, s.URL)).err }))
 	require.Equal(t, 1, s.received())
+}
+
+func TestAConditionThatPrepareAddsDoesNotLoseToItsOwnHedge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		base := &timedBase{script: func(n int) (time.Duration, int) {
+			return []time.Duration{time.Second, ms}[n-1], []int{200, 412}[n-1]
+		}}
+		transport := &retryhttp.Transport{Base: base, HedgeAfter: 10 * ms, Prepare: func(req *http.Request, _ int) error {
+			req.Header.Set("If-Match", `"a"`)
+			return nil
+		}}
+		requireOutcomeUnknown(t, send(transport, kinds["PUT"].request(t, fakeURL)).err)
+		base.requireAllClosed(t)
+	})
+}
+
+func TestAConditionalWriteDoesNotLoseToAReplayByNetHTTP(t *testing.T) {
+	s := http1.serve(t, func(w http.ResponseWriter, r *http.Request, n int) {
+		if n > 1 {
+			losingTheReply(412)(w, r, n-1)
+		}
+	})
+	s.get(t).requireIs(t, 200, "")
+	s.transport.Prepare = func(req *http.Request, _ int) error {
+		req.Header.Set("Idempotency-Key", "a") // which lets net/http replay on a reused connection
+		return nil
+	}
+	requireOutcomeUnknown(t, send(s.transport, takeLock(t, s.URL)).err)
 }

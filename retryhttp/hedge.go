@@ -180,7 +180,7 @@ func (r *race) end(c *call, last *runner) {
 	c.body = r.call.body
 	c.reached = r.call.reached || len(r.running) > 0 && r.overlapped
 	if last != nil {
-		c.reached, c.resent = c.reached || last.reached, last.resent
+		c.reached, c.resent, c.conditional = c.reached || last.reached, last.resent, last.conditional // Prepare may add a condition
 		c.passOn = last.passOn || r.overlapped && last.resp != nil && keepsMethod(last.resp)
 	}
 }

@@ -17,7 +17,7 @@ func (c *call) judgeResponse(resp *http.Response, n int, timeout time.Duration) 
 		return outcome{resp: resp, err: c.rest.accept(resp), health: retry.Healthy, last: true}
 	}
 	keyed := c.hasKey || c.key != ""
-	reachedBefore := c.reached || keyed && (c.watch.replayed() || c.race.hasOverlapped())
+	reachedBefore := c.reached || keyed && c.watch.replayed() || (keyed || c.conditional) && c.race.hasOverlapped()
 	c.resent, c.passOn = keyed && (n > 1 || reachedBefore), reachedBefore && keepsMethod(resp)
 	if c.conditional && reachedBefore && (code == http.StatusPreconditionFailed || code == http.StatusConflict && !keyed) {
 		discard(c.req.Context(), resp)

@@ -44,10 +44,11 @@ func (c *call) mayNeedCancel() bool {
 func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 	req := &w.req
 	http2 := c.t.mayUseHTTP2(req)
-	// A key is false if it is blank, or a redirect has taken it to another server.
-	falseKey := !c.repeatable && hasReplayHeader(req.Header) && !traitsOf(req).repeatable
+	// A key must not cause a replay if it is blank, a redirect has taken it to another
+	// server, or the replay could fail the request's own condition.
+	ignoreKey := hasReplayHeader(req.Header) && (c.conditional || !c.repeatable && !traitsOf(req).repeatable)
 	if hasBody(req) {
-		if http2 || falseKey {
+		if http2 || ignoreKey {
 			req.GetBody = nil
 		}
 		if http2 && limit != nil && !isNopCloser(req.Body) {
@@ -59,7 +60,7 @@ func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 		// One replay of an idempotent request hides a routine GOAWAY from the policy.
 		w.cancel, w.mayReplay = limit.cancel, !c.needsWatch
 	}
-	if falseKey { // net/http looks only for the canonical names
+	if ignoreKey { // net/http looks only for the canonical names
 		req.Header = req.Header.Clone()
 		for _, name := range replayHeaders {
 			if values, ok := req.Header[name]; ok {
