@@ -142,7 +142,7 @@ func TestOnlyARequestThatCanRunTwiceAtOnceIsHedged(t *testing.T) {
 		"keyed":       {kind: "key", body: "GetBody", requests: 3},
 		"marked":      {kind: "marked", body: "GetBody", requests: 3},
 		"POST":        {kind: "POST", body: "GetBody", requests: 1},
-		"stream":      {kind: "PUT", body: "stream", requests: 1},
+		"no length":   {kind: "PUT", body: "no length", requests: 1},
 		"conditional": {kind: "PUT", body: "GetBody", condition: true, requests: 1},
 		"no retries":  {kind: "GET", body: "GetBody", opt: retry.MaxRetries(0), requests: 1},
 		"no budget":   {kind: "GET", body: "GetBody", opt: retry.NewBudget(0, 0), requests: 1},

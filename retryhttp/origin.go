@@ -27,18 +27,15 @@ func hostOf(u *url.URL) host {
 	if u == nil {
 		return host{}
 	}
-	defaultPort := ":80"
-	if u.Scheme == "https" {
-		defaultPort = ":443"
-	}
-	return host{Scheme: u.Scheme, Host: strings.ToLower(strings.TrimSuffix(u.Host, defaultPort))}
+	return host{u.Scheme, strings.ToLower(u.Hostname()), portOf(u)}
 }
 
-type host struct{ Scheme, Host string }
+type host struct{ scheme, name, port string }
+
+func portOf(u *url.URL) string { return cmp.Or(u.Port(), defaultPorts[u.Scheme]) }
 
 func sameOrigin(a, b *url.URL) bool {
-	port := defaultPorts[a.Scheme]
-	return a.Scheme == b.Scheme && cmp.Or(a.Port(), port) == cmp.Or(b.Port(), port) && sameHost(a.Hostname(), b.Hostname())
+	return a.Scheme == b.Scheme && portOf(a) == portOf(b) && sameHost(a.Hostname(), b.Hostname())
 }
 
 // sameHost ignores the case of ASCII alone. Unicode would fold some names

@@ -80,7 +80,7 @@ func TestWhatCountsAsTheSameServer(t *testing.T) {
 
 func TestPreparesErrorIsAnAttemptThatSentNothing(t *testing.T) {
 	errToken := errors.New("no token")
-	eachBody(t, func(t *testing.T, kind bodyKind, _ bool) {
+	eachBody(t, func(t *testing.T, kind bodyKind) {
 		var got list[string]
 		s := http1.serve(t, keeping(&got, 200))
 		s.transport.Prepare = func(_ *http.Request, attempt int) error {
@@ -126,17 +126,13 @@ func TestPrepareMayReadOrReplaceTheBody(t *testing.T) {
 		}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachBody(t, func(t *testing.T, kind bodyKind, replays bool) {
+			eachBody(t, func(t *testing.T, kind bodyKind) {
 				var got list[string]
 				s := http1.serve(t, keeping(&got, 503))
 				s.transport.Prepare = func(req *http.Request, _ int) error { return c.prepare(req) }
 				req, body := kind.request(t, "PUT", s.URL, "payload")
-				if err := send(s.transport, req).err; name == "reads and closes" && !replays {
-					require.ErrorContains(t, err, "Prepare consumed it")
-					require.Zero(t, s.received())
-				} else {
-					requireAllAre(t, c.want, attemptsIf(replays), got.all())
-				}
+				require.NoError(t, send(s.transport, req).err)
+				requireAllAre(t, c.want, 3, got.all())
 				body.requireClosedOnce(t)
 			})
 		})
@@ -170,7 +166,7 @@ func TestAnAttemptTimeoutCoversPrepare(t *testing.T) {
 }
 
 func TestAPanicLeavesNothingOpen(t *testing.T) {
-	eachBody(t, func(t *testing.T, kind bodyKind, _ bool) {
+	eachBody(t, func(t *testing.T, kind bodyKind) {
 		var ctx context.Context
 		reply := spyOn("reply")
 		transport := &retryhttp.Transport{

@@ -19,8 +19,7 @@ import (
 //
 // A request's body is sent again through its GetBody; from its offset, if it is
 // a regular file, a multipart file, or a section, bytes or strings reader; or
-// from memory, if it has a length or can seek, and is at most 1 MiB. Any other
-// body is sent once.
+// from memory, if it is at most 1 MiB. Any other body is sent once.
 type Transport struct {
 	// Base makes each attempt. Nil is [http.DefaultTransport].
 	Base http.RoundTripper

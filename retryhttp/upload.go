@@ -121,8 +121,8 @@ func share(req *http.Request) *sharedBody {
 	body, length := unwrapNopCloser(req.Body), req.ContentLength
 	if file := asFile(body); file != nil {
 		s.source = file
-	} else if length <= maxRecording && (length > 0 || stored(body)) {
-		s.source = newRecording(req.Body, int(max(length, 0)), s.close)
+	} else if length <= maxRecording {
+		s.source = newRecording(req.Body, int(max(length, 0)), length <= 0 && !stored(body), s.close)
 	} else {
 		s.source = newStream(req.Body, s.close)
 	}
@@ -135,10 +135,15 @@ func (s *sharedBody) open() io.ReadCloser {
 }
 
 // getBody returns a GetBody for Prepare, or nil if the body can be read only
-// once.
+// once or may never end.
 func (s *sharedBody) getBody() func() (io.ReadCloser, error) {
-	if _, once := s.source.(*stream); once {
+	switch source := s.source.(type) {
+	case *stream:
 		return nil
+	case *recording:
+		if source.live {
+			return nil
+		}
 	}
 	return func() (io.ReadCloser, error) { return io.NopCloser(s.source.open()), nil }
 }
@@ -153,15 +158,12 @@ func (s *sharedBody) close() { s.once.Do(func() { _ = s.body.Close() }) }
 
 // An attemptBody is one attempt's share of a sharedBody.
 type attemptBody struct {
-	shared  *sharedBody
-	reader  io.Reader
-	closed  atomic.Bool
-	reading atomic.Bool
+	shared *sharedBody
+	reader io.Reader
+	closed atomic.Bool
 }
 
 func (b *attemptBody) Read(p []byte) (int, error) {
-	b.reading.Store(true)
-	defer b.reading.Store(false)
 	if b.closed.Load() {
 		return 0, http.ErrBodyReadAfterClose
 	}
@@ -172,13 +174,8 @@ func (b *attemptBody) Close() error {
 	if b.closed.Swap(true) {
 		return nil
 	}
-	switch r := b.reader.(type) {
-	case *streamReader:
+	if r, ok := b.reader.(interface{ leave() }); ok {
 		r.leave()
-	case *recordingReader:
-		if b.reading.Load() {
-			r.interrupt()
-		}
 	}
 	b.shared.release()
 	return nil

@@ -36,8 +36,8 @@ var bodies = map[string]bodyKind{
 		require.NoError(t, err)
 		req.Body = spiedFile{f, body} // it is recorded, though its length is unknown
 	},
-	"buffered": func(_ *testing.T, req *http.Request, _ *spy, text string) { req.ContentLength = int64(len(text)) },
-	"stream":   func(*testing.T, *http.Request, *spy, string) {},
+	"buffered":  func(_ *testing.T, req *http.Request, _ *spy, text string) { req.ContentLength = int64(len(text)) },
+	"no length": func(*testing.T, *http.Request, *spy, string) {},
 }
 
 func (kind bodyKind) request(t *testing.T, method, url, text string) (*http.Request, *spy) {
@@ -63,9 +63,9 @@ func tempFile(t *testing.T, text string) *os.File {
 	return f
 }
 
-func eachBody(t *testing.T, test func(t *testing.T, kind bodyKind, replays bool)) {
+func eachBody(t *testing.T, test func(t *testing.T, kind bodyKind)) {
 	for name, kind := range bodies {
-		t.Run(name, func(t *testing.T) { test(t, kind, name != "stream") })
+		t.Run(name, func(t *testing.T) { test(t, kind) })
 	}
 }
 
@@ -90,12 +90,12 @@ func requireAllAre(t *testing.T, want string, n int, got []string) {
 func TestEveryAttemptSendsTheWholeBody(t *testing.T) {
 	payload := noise(1, 1<<20)
 	eachProtocol(t, func(t *testing.T, p protocol) {
-		eachBody(t, func(t *testing.T, kind bodyKind, replays bool) {
+		eachBody(t, func(t *testing.T, kind bodyKind) {
 			var got list[string]
 			s := p.serve(t, keeping(&got, 503))
 			req, body := kind.request(t, "PUT", s.URL, payload)
 			require.Equal(t, 503, send(s.transport, req).status)
-			requireAllAre(t, payload, attemptsIf(replays), got.all())
+			requireAllAre(t, payload, 3, got.all())
 			body.requireClosedOnce(t)
 		})
 	})
@@ -104,7 +104,7 @@ func TestEveryAttemptSendsTheWholeBody(t *testing.T) {
 func TestABodyCutPartWayIsSentAgainFromItsStart(t *testing.T) {
 	payload := noise(1, 256<<10)
 	eachProtocol(t, func(t *testing.T, p protocol) {
-		eachBody(t, func(t *testing.T, kind bodyKind, replays bool) {
+		eachBody(t, func(t *testing.T, kind bodyKind) {
 			var got list[string]
 			s := p.serve(t, func(w http.ResponseWriter, r *http.Request, n int) {
 				if n == 1 {
@@ -114,14 +114,8 @@ func TestABodyCutPartWayIsSentAgainFromItsStart(t *testing.T) {
 				keeping(&got, 200)(w, r, n)
 			})
 			req, body := kind.request(t, "PUT", s.URL, payload)
-			if reply := send(s.transport, req); replays {
-				reply.requireIs(t, 200, "reply 2")
-				requireAllAre(t, payload, 1, got.all())
-			} else {
-				require.Error(t, reply.err)
-				require.False(t, retry.IsPermanent(reply.err), "an outer call may open the stream anew")
-				require.Equal(t, 1, s.received())
-			}
+			send(s.transport, req).requireIs(t, 200, "reply 2")
+			requireAllAre(t, payload, 1, got.all())
 			body.requireClosedOnce(t)
 		})
 	})
@@ -129,7 +123,7 @@ func TestABodyCutPartWayIsSentAgainFromItsStart(t *testing.T) {
 
 func TestAnyBodySurvivesARefusedConnection(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, p protocol) {
-		eachBody(t, func(t *testing.T, kind bodyKind, _ bool) {
+		eachBody(t, func(t *testing.T, kind bodyKind) {
 			var got list[string]
 			s := p.serve(t, keeping(&got, 200))
 			s.refuseDials(t, 2)
@@ -265,7 +259,7 @@ func TestAnEarlierAttemptCannotTakeAStreamFromALaterOne(t *testing.T) {
 		return &http.Response{StatusCode: 200, Body: req.Body}, nil
 	})
 	body := spyOn("payload")
-	send(&retryhttp.Transport{Base: base, Policy: quick()}, request(t, "PUT", fakeURL, body)).requireIs(t, 200, "payload")
+	send(&retryhttp.Transport{Base: base, Policy: quick()}, tooLong(request(t, "PUT", fakeURL, body))).requireIs(t, 200, "payload")
 	require.EqualValues(t, 1, body.closes.Load())
 }
 
@@ -279,8 +273,12 @@ func TestClosingAStreamEndsItsBlockedRead(t *testing.T) {
 			_, err := io.ReadAll(req.Body)
 			return nil, err
 		})
-		stalled, _ := io.Pipe()
-		require.ErrorIs(t, send(&retryhttp.Transport{Base: base}, request(t, "PUT", fakeURL, stalled)).err, io.ErrClosedPipe)
+		for _, length := range []int64{0, 100, 2 << 20} {
+			stalled, _ := io.Pipe()
+			req := request(t, "PUT", fakeURL, stalled)
+			req.ContentLength = length
+			require.ErrorIs(t, send(&retryhttp.Transport{Base: base}, req).err, io.ErrClosedPipe)
+		}
 	})
 }
 
@@ -365,7 +363,7 @@ type spiedPipe struct {
 func (p spiedPipe) Close() error { return errors.Join(p.PipeReader.Close(), p.spy.Close()) }
 
 func TestAnEarlyAnswerToAPipeWhoseWriterHasPausedReturns(t *testing.T) {
-	for _, length := range []int64{0, 100} {
+	for _, length := range []int64{0, 100, 2 << 20} {
 		for name, answer := range map[string]func(http.ResponseWriter){
 			"429":   func(w http.ResponseWriter) { http.Error(w, "slow down", http.StatusTooManyRequests) },
 			"reset": func(http.ResponseWriter) { hangUp() },
@@ -411,5 +409,87 @@ func TestAnEarlyAnswerIsRetriedOnceTheRestOfAShortBodyHasCome(t *testing.T) {
 		req := request(t, "POST", fakeURL, body)
 		req.ContentLength = 7
 		send(&retryhttp.Transport{Base: base}, req).requireIs(t, 200, "payload")
+	})
+}
+
+// tooLong gives req a length that is not recorded.
+func tooLong(req *http.Request) *http.Request {
+	req.ContentLength = 2 << 20
+	return req
+}
+
+func TestALongBodyIsSentAgainOnlyIfNoneOfItIsLost(t *testing.T) {
+	payload := noise(1, 2<<20)
+	eachProtocol(t, func(t *testing.T, p protocol) {
+		for _, length := range []int{0, len(payload)} {
+			var got list[string]
+			s := p.serve(t, func(_ http.ResponseWriter, r *http.Request, _ int) {
+				body, _ := io.ReadAll(r.Body)
+				got.add(string(body))
+				hangUp()
+			})
+			s.refuseDials(t, 1)
+			body := spyOn(payload)
+			req := request(t, "PUT", s.URL, body)
+			req.ContentLength = int64(length)
+			err := send(s.transport, req).err
+			require.Error(t, err)
+			require.False(t, retry.IsPermanent(err), "an outer call may open the stream anew")
+			requireAllAre(t, payload, 1, got.all())
+			body.requireClosedOnce(t)
+		}
+	})
+}
+
+func TestPrepareGetsNoGetBodyForAStreamAndCannotConsumeALongOne(t *testing.T) {
+	attempts := 0
+	transport := &retryhttp.Transport{Base: answering(&attempts, 200, nil), Prepare: func(req *http.Request, _ int) error {
+		require.Nil(t, req.GetBody)
+		_, err := io.Copy(io.Discard, req.Body)
+		return err
+	}}
+	for _, length := range []int64{0, 2 << 20} {
+		req := request(t, "PUT", fakeURL, spyOn(noise(1, 2<<20)))
+		req.ContentLength = length
+		require.ErrorContains(t, send(transport, req).err, "Prepare consumed it")
+	}
+	require.Zero(t, attempts)
+}
+
+func TestAnEarlyAnswerHardlyWaitsForAStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		paused, _ := io.Pipe()
+		start := time.Now()
+		send(&retryhttp.Transport{Base: answering(new(int), 429, nil)}, request(t, "POST", fakeURL, paused)).requireIs(t, 429, "")
+		require.Equal(t, 20*ms, time.Since(start))
+	})
+}
+
+// An endsOnClose is a stream that looks whole once it is closed.
+type endsOnClose struct {
+	*io.PipeReader
+	feed *io.PipeWriter
+}
+
+func (b endsOnClose) Close() error { return b.feed.Close() }
+
+func TestAStreamThatWasInterruptedIsNotSentAsAWholeOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first := true
+		base := fake(func(req *http.Request) (*http.Response, error) {
+			if first {
+				first = false
+				go func() { _, _ = io.ReadAll(req.Body) }()
+				time.AfterFunc(time.Second, func() { req.Body.Close() })
+				synctest.Wait()
+				return nil, io.ErrUnexpectedEOF
+			}
+			defer req.Body.Close()
+			_, err := io.ReadAll(req.Body)
+			return &http.Response{StatusCode: 200}, err
+		})
+		pipe, feed := io.Pipe()
+		err := send(&retryhttp.Transport{Base: base}, request(t, "PUT", fakeURL, endsOnClose{pipe, feed})).err
+		require.ErrorContains(t, err, "cannot send the request's body")
 	})
 }
