@@ -254,7 +254,8 @@ func (h *hedgeState) decideHedge(ctx context.Context, s *settings, opts []Option
 		counted.retries = defaultHedges
 		wait, stop = h.grant(ctx, &counted, opts, ErrNotDone, wait)
 	}
-	switch stop { //nolint:errorlint // never wrapped
+	//nolint:errorlint // never wrapped
+	switch stop {
 	case nil:
 		h.hedges++
 		h.next, h.at = nextAttempt, delay.Add(clock(), wait)

@@ -120,7 +120,8 @@ func (m *marks) walk(err error, ignore mark, depth int) {
 }
 
 func sentinelMark(err error) mark {
-	switch err { //nolint:errorlint // walk unwraps
+	//nolint:errorlint // walk unwraps
+	switch err {
 	case ErrNotDone:
 		return markNotDone
 	case context.Canceled:

@@ -131,14 +131,16 @@ func TestABreakOrAPanicInTheConsumerEndsTheSource(t *testing.T) {
 			return nil
 		}), retry.AttemptTimeout(sec), retry.OnDone(record(&done)))
 
-		for range seq {
+		for _, err := range seq {
+			require.NoError(t, err)
 			break
 		}
 		assert.Equal(t, context.Canceled, source.Err())
 		assert.Equal(t, []retry.Event{{Attempt: 1}}, done, "a break is success")
 
 		assert.PanicsWithValue(t, errOther, func() {
-			for range seq {
+			for _, err := range seq {
+				require.NoError(t, err)
 				panic(errOther)
 			}
 		})
@@ -166,9 +168,9 @@ func TestTimeInTheConsumerCountsAgainstNoLimit(t *testing.T) {
 func silentAfter(n int, end func(context.Context) error) opener {
 	return func(ctx context.Context, last *int) iter.Seq2[int, error] {
 		return func(yield func(int, error) bool) {
-			for item := range numbers(n, noFailure)(ctx, last) {
+			for item, err := range numbers(n, noFailure)(ctx, last) {
 				time.Sleep(4 * sec)
-				yield(item, nil)
+				yield(item, err)
 			}
 			child, cancel := context.WithCancel(ctx)
 			defer cancel()
@@ -203,11 +205,12 @@ func TestASilentSourceIsAFailureHoweverItReturns(t *testing.T) {
 func TestASeqStopsRetryingAtItsNextItem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fn, retrying, spans := play(errFlaky, errFlaky, nil, errFlaky, nil), 0, 0
-		for range retry.Seq(t.Context(), numbers(2, func(ctx context.Context, _ int) error { return fn.run(ctx) }),
+		for _, err := range retry.Seq(t.Context(), numbers(2, func(ctx context.Context, _ int) error { return fn.run(ctx) }),
 			retry.OnFirstRetry(func(context.Context, retry.Event) func() {
 				retrying, spans = retrying+1, spans+1
 				return func() { retrying-- }
 			})) {
+			require.NoError(t, err)
 			assert.Zero(t, retrying)
 		}
 		assert.Equal(t, 2, spans)
