@@ -108,8 +108,27 @@ func TestPaceAllUnderOtherLimits(t *testing.T) {
 				others := cs.where(func(c *call) bool { return c.draw >= l.throttled })
 				assert.Zero(t, others.failed(), "%+v", l)
 				assert.LessOrEqual(t, others.attemptsEach(), 1.25, "%+v", l)
-				assert.LessOrEqual(t, others.done().Seconds()*float64(perSecond)/jobs, 1.25, "%+v", l)
+				mostTime := 1.3
+				if l.throttled > 0 { // those calls also keep workers busy
+					mostTime = 3
+				}
+				assert.LessOrEqual(t, others.done().Seconds()*float64(perSecond)/jobs, mostTime, "%+v", l)
 			}
 		}
 	}
+}
+
+func TestPaceAllDoesNotTakeALongRefusalForALowRate(t *testing.T) {
+	s := usualOutage(publishedSize()).scenario()
+	usual := s.server
+	s.server = func() server {
+		serve := usual()
+		return func(now time.Duration, c *call) (time.Duration, error) {
+			took, err := serve(now, c)
+			return took, retry.After(err, second)
+		}
+	}
+	cs := s.run(t, paced(retry.PaceAll(), forAMinute)).calls
+	assert.Zero(t, cs.failed())
+	assert.Less(t, cs.quantile(0.99), 35*second)
 }

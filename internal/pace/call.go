@@ -15,13 +15,14 @@ type Call struct {
 
 // A member is the state of a call that has waited. Its dependency's mutex guards it.
 type member struct {
-	d        *dependency
-	listed   *list.Element // in d.running
-	since    moment        // it was listed
-	attempt  attempt       // the one under way, or zero
-	held     time.Duration // in queues, so far
-	retries  int           // let out so far
-	refusals int           // of attempts that a limit let out
+	d          *dependency
+	listed     *list.Element // in d.running
+	since      moment        // it was listed
+	attempt    attempt       // the one under way, or zero
+	held       time.Duration // in queues, so far
+	retries    int           // let out so far
+	singledOut bool          // at the first of those, most other calls were served
+	refusals   int           // of attempts that a limit let out
 
 	began     moment        // its first wait
 	failedAt  moment        // its latest wait began
@@ -105,7 +106,7 @@ func (c *Call) Report(o Outcome) {
 		m.life = life{} // a later failure is another outage
 		d.outage.learn()
 		d.outage.succeeded(d.now, a, d.failureTime.mean)
-		if a.limited && d.limit.reached() {
+		if d.limit.reached() {
 			d.limit.succeeded(d.now, m)
 		}
 	}

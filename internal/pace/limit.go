@@ -10,11 +10,6 @@ const (
 	leastSample = 20 // with leastSpan, the least that a measurement covers
 	mostPause   = 2 * time.Second
 	memory      = 10 * time.Second // how long a rate is kept once no call is refused or queued
-
-	// Of the latest attempts, a share under rare may be refused because of what
-	// they ask for. A share over common means that they come too fast.
-	rare   = 0.25
-	common = 0.4
 )
 
 // A limit finds the rate that a shared limit allows, and lets attempts out at it.
@@ -27,27 +22,24 @@ type limit struct {
 	rate      float64 // attempts a second; zero until a limit is reached
 	searching bool
 	cautious  bool // the search has met the limit, but too early to measure it
+	restarted bool // the search has begun again
 	latency   time.Duration
 	lastUsed  moment
 
-	refused     float64 // the share of the latest attempts
-	refusing    bool    // the latest was refused
-	refusedFrom moment  // and all since then
+	refusals    refusals
+	refusing    bool   // the latest attempt came too fast
+	refusedFrom moment // and so did all since then
 	pausedUntil moment
-
-	// Some calls are refused whatever the rate, for their key or their size.
-	personal float64 // of the calls refused while others were served, the share refused again
-	blame    float64 // the refusals that are put down to the rate, but not yet acted on
 
 	// The measurement under way.
 	since            moment
 	served, attempts int
 
-	// While nothing is refused, the rate rises by a step that triples.
-	step        float64
-	passed      float64 // the rate before the latest step
-	steppedAt   moment
-	sinceRaised int // successes
+	// While nothing comes too fast, the rate rises by a step that triples.
+	step      float64
+	passed    float64 // the rate before the latest step
+	steppedAt moment
+	sinceStep int // successes
 }
 
 func (l *limit) reached() bool { return l.rate > 0 }
@@ -76,48 +68,75 @@ func (l *limit) release(now moment) moment {
 	}
 }
 
-// succeeded records that an attempt which the limit let out was served.
+// succeeded records that m's attempt was served.
 func (l *limit) succeeded(now moment, m *member) {
-	a := m.attempt
-	if m.refusals == 1 {
-		l.personal -= l.personal / 8
+	if !m.attempt.limited { // it began before the limit was known
+		if l.searching && !l.cautious {
+			l.rate++ // the more were being served, the higher the search begins
+		}
+		return
 	}
-	l.latency += (now - a.start - l.latency) / time.Duration(min(l.served+1, 8))
+	if l.searching && !l.restarted && l.refusing && now-l.refusedFrom > 3*leastSpan {
+		// Counted in, a long time with no allowance would pass for a very low rate.
+		// If such times recur, it is one.
+		l.restarted, l.cautious, l.rate = true, false, max(l.rate, firstRate)
+		l.since, l.served, l.attempts = m.attempt.start, 0, 0
+	}
+	l.refusals.add(m.refusals, 0)
 	l.served++
 	l.attempts++
-	l.refused -= l.refused / 16
+	l.latency += (now - m.attempt.start - l.latency) / time.Duration(min(l.served, 8))
 	l.refusing, l.pausedUntil = false, now
-	switch {
-	case !a.queued: // the rate held nobody back, so this says nothing of a higher one
-	case l.searching:
+	if m.attempt.queued { // otherwise the rate held nobody back, and a higher one would show nothing
+		l.raise(now)
+	}
+}
+
+func (l *limit) raise(now moment) {
+	if l.searching {
 		rise := 1 / max(25*time.Millisecond, 4*l.latency).Seconds()
 		if l.cautious {
 			rise = min(rise, l.rate/4)
 		}
 		l.rate += rise
-	default:
-		if l.sinceRaised++; l.sinceRaised >= 2*leastSample && now-l.steppedAt >= leastSpan+2*l.latency {
-			l.passed = l.rate
-			l.rate *= 1 + l.step
-			l.step, l.steppedAt, l.sinceRaised = min(3*l.step, 1), now, 0
-		}
+		return
+	}
+	l.sinceStep++
+	calm := now - l.steppedAt - 2*l.latency
+	if l.sinceStep >= 2*leastSample && calm >= leastSpan || l.sinceStep >= 4 && calm >= 20*leastSpan {
+		l.passed = l.rate
+		l.rate *= 1 + l.step
+		l.step, l.steppedAt, l.sinceStep = min(3*l.step, 1), now, 0
 	}
 }
 
 // refuse records that m's attempt met the limit.
 func (l *limit) refuse(now moment, m *member) {
 	if !l.reached() {
-		*l = limit{rate: firstRate, personal: 0.5, searching: true, since: now, pausedUntil: now}
+		*l = limit{rate: firstRate, searching: true, refusals: refusals{personal: 0.5}, since: now, pausedUntil: now}
 		l.last = now
 	}
 	l.lastUsed = now
-	if !m.attempt.limited { // it began before the limit was known
+	if !m.attempt.limited {
 		if l.searching {
 			l.rate += 0.25 // the more calls there are, the higher the search begins
 		}
 		return
 	}
-	if !l.tooFast(m) {
+	l.refusals.add(m.refusals, 1)
+	common := l.refusals.common()
+	if m.refusals++; m.refusals == 1 {
+		m.singledOut = !common
+	} else if !common {
+		l.last -= gap(l.rate) // it is probably personal, and used none of the allowance
+		return
+	} else if m.turns = 0; m.singledOut { // other calls go first, and show when there is room again
+		return
+	}
+	if l.attempts++; !l.refusals.blameRate() {
+		if !l.searching {
+			l.served++
+		}
 		return
 	}
 	if !l.refusing {
@@ -125,33 +144,8 @@ func (l *limit) refuse(now moment, m *member) {
 	} else {
 		l.pausedUntil = now + min((now-l.refusedFrom)/3, mostPause)
 	}
-	l.step, l.steppedAt, l.sinceRaised = overshoot, now, 0
+	l.steppedAt, l.sinceStep = now, 0
 	l.measure(now)
-}
-
-// tooFast counts a refusal of m, and reports whether the rate is its cause.
-func (l *limit) tooFast(m *member) bool {
-	isRare := l.refused < rare
-	if m.refusals++; m.refusals > 2 || m.refusals == 2 && isRare {
-		if m.refusals == 2 {
-			l.personal += (1 - l.personal) / 8
-		}
-		l.last -= gap(l.rate) // it used none of the allowance
-		return false
-	}
-	l.attempts++
-	l.refused += (1 - l.refused) / 16
-	if !isRare {
-		return true
-	}
-	if l.blame += 1 - l.personal; l.blame < 1 {
-		if !l.searching {
-			l.served++
-		}
-		return false
-	}
-	l.blame--
-	return true
 }
 
 // measure sets the rate from the successes since an earlier refusal, if they are
@@ -159,13 +153,20 @@ func (l *limit) tooFast(m *member) bool {
 func (l *limit) measure(now moment) {
 	span := now - l.since
 	rate := (1 + overshoot) * float64(l.served) / max(span, time.Millisecond).Seconds()
+	farTooFast := l.served >= leastSample && l.attempts >= 2*l.served
+	step := overshoot
 	switch {
-	case l.searching && !l.cautious && l.refused < common, !l.searching && (span < leastSpan || l.attempts < leastSample):
+	case l.served < 2: // the pauses deal with an allowance that stays empty
 		return
+	case !l.searching && !farTooFast && (span < leastSpan || l.attempts < leastSample):
+		return
+	case !l.searching && farTooFast:
+		l.rate = rate
+	case !l.searching && rate > l.rate*(1+overshoot/2): // nearly all were served
+		l.rate, step = rate*(1+l.step), min(3*l.step, 1)
 	case !l.searching:
 		l.rate = max(rate, l.rate/2, l.passed, leastRate)
-	case l.served < 2:
-		l.refused = rare
+	case !l.cautious && !l.refusals.conclusive():
 		return
 	case l.served < leastSample:
 		l.rate, l.cautious = max(rate, 1), true
@@ -173,5 +174,5 @@ func (l *limit) measure(now moment) {
 	default:
 		l.rate, l.searching, l.cautious = max(rate, leastRate), false, false
 	}
-	l.since, l.served, l.attempts, l.passed = now, 0, 0, 0
+	l.since, l.served, l.attempts, l.passed, l.step = now, 0, 0, 0, step
 }
