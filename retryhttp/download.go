@@ -26,19 +26,19 @@ type download struct {
 	target   *http.Request // req, or the same with a renewed URL
 	version  validator
 	encoding string
-	stalls   stallTimer // started only under the default StallTimeout
 
 	// These belong to Read, or to a rescue while Read waits.
-	owed     span     // what the reader has yet to get
-	next     int64    // the offset of body's next byte, which is before owed during a recheck
-	partEnd  int64    // where body must end; zero for the first
-	recheck  *recheck // made when the reader gets its first bytes
-	http2    bool     // body is a stream on a shared connection
-	started  bool     // the reader has had some
-	advanced bool     // it has come further since the latest break
-	broke    error    // a break that Read has yet to resume from
-	earlier  error    // the break before that
-	err      error    // what every Read returns from now on
+	stallLimit time.Duration // how long a Read may get nothing; zero is no limit
+	owed       span          // what the reader has yet to get
+	next       int64         // the offset of body's next byte, which is before owed during a recheck
+	partEnd    int64         // where body must end; zero for the first
+	recheck    *recheck      // made when the reader gets its first bytes
+	http2      bool          // body is a stream on a shared connection
+	started    bool          // the reader has had some
+	advanced   bool          // it has come further since the latest break
+	broke      error         // a break that Read has yet to resume from
+	earlier    error         // the break before that
+	err        error         // what every Read returns from now on
 
 	mu      sync.Mutex // guards what follows
 	closed  bool
@@ -69,9 +69,7 @@ func (c *call) resumable(resp *http.Response, attemptTimeout time.Duration) {
 		t: c.t, req: req, target: req, version: version, encoding: first(resp.Header, "Content-Encoding"),
 		owed: owed, next: owed.start, body: resp.Body, http2: resp.ProtoMajor == 2,
 	}
-	if c.t.StallTimeout == 0 {
-		d.stalls.start(cmp.Or(attemptTimeout, defaultStallTimeout), d.rescueIfStalled)
-	}
+	d.stallLimit = max(0, cmp.Or(c.t.StallTimeout, attemptTimeout, defaultStallTimeout))
 	resp.Body = d
 }
 
@@ -172,7 +170,6 @@ func (d *download) end(readErr, outcome error) {
 // finish frees what the download holds, but for its body. If there is a
 // resumption, its call ends with outcome.
 func (d *download) finish(outcome error) {
-	d.stalls.stop()
 	d.mu.Lock()
 	r, release := d.idle, d.release
 	d.idle = nil

@@ -171,14 +171,14 @@ func (d *download) dropBody() {
 func (d *download) attempt(c *call, n int, timeout time.Duration) outcome {
 	byDefault := timeout == 0 && d.t.StallTimeout == 0
 	if timeout == 0 {
-		timeout = d.stallLimit() // Read is still waiting, and gets nothing
+		timeout = d.stallLimit // Read is still waiting, and gets nothing
 	}
 	o := d.ask(c, d.target, false, n, timeout)
 	if urlExpired(o) {
 		o = d.renewURL(c, o, n, timeout)
 	}
 	if byDefault && errors.Is(o.err, errAttemptTimeout) {
-		d.stalls.double()
+		d.doubleStallLimit()
 	}
 	return o
 }

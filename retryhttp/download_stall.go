@@ -22,21 +22,13 @@ type rescue struct {
 	progress bool
 }
 
-// stallLimit returns how long a Read may get nothing, or zero for no limit.
-func (d *download) stallLimit() time.Duration {
-	if d.t.StallTimeout == 0 {
-		return time.Duration(d.stalls.limit.Load())
-	}
-	return max(0, d.t.StallTimeout)
-}
+// doubleStallLimit does nothing if that would overflow.
+func (d *download) doubleStallLimit() { d.stallLimit = max(d.stallLimit, 2*d.stallLimit) }
 
-// rescueIfStalled runs when the stall timer fires, on the timer's goroutine.
-func (d *download) rescueIfStalled() {
+// onStall runs a rescue.
+func (d *download) onStall(release func()) {
 	d.mu.Lock()
-	if !d.stalls.expired() {
-		d.mu.Unlock()
-		return
-	}
+	release() // the read then waits for d.mu
 	s := &rescue{done: make(chan struct{}), progress: d.advanced || d.idle == nil}
 	defer close(s.done)
 	d.rescue = s
@@ -60,7 +52,7 @@ func (d *download) rescueIfStalled() {
 		}
 	}()
 	if !d.advanced {
-		d.stalls.double() // or a server that is always this slow would never get to send
+		d.doubleStallLimit() // or a server that is always this slow would never get to send
 	}
 	s.err = d.resume(r, errStalled)
 }
@@ -72,9 +64,8 @@ func (d *download) readOrRescue(p []byte) (int, error) {
 	if d.t.StallTimeout != 0 {
 		return body.Read(p)
 	}
-	d.stalls.begin()
-	n, err := body.Read(p)
-	if !d.stalls.end() {
+	n, stalled, err := readWithin(d.stallLimit, d, body, p)
+	if !stalled {
 		return n, err
 	}
 

@@ -6,10 +6,12 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/retry/retry"
@@ -300,4 +302,32 @@ func TestAReadThatReturnsJustAsItIsRescuedLosesNoByte(t *testing.T) {
 			})
 		}
 	}
+}
+
+// Outside a synctest bubble, reads pass their timers on to each other.
+func TestAShortStallLimitHoldsAfterReadsWithALongOne(t *testing.T) {
+	t.Parallel()
+	get := func(limit time.Duration, body io.ReadCloser) error {
+		base := answering(new(int), 200, func() io.ReadCloser { return body })
+		return send(&retryhttp.Transport{Base: base, StallTimeout: limit}, request(t, "GET", fakeURL, nil)).readErr
+	}
+	var workers sync.WaitGroup
+	for range 8 {
+		workers.Go(func() {
+			for range 10 {
+				assert.NoError(t, get(time.Hour, spyOn("quick")))
+
+				stalled, feed := io.Pipe()
+				watchdog := time.AfterFunc(patience, func() { feed.Close() })
+				assert.True(t, os.IsTimeout(get(ms, stalled)))
+				watchdog.Stop()
+
+				assert.NoError(t, get(time.Hour, spyOn("quick")))
+				slow, trickle := io.Pipe()
+				time.AfterFunc(3*ms, func() { trickle.Close() })
+				assert.NoError(t, get(time.Hour, slow))
+			}
+		})
+	}
+	workers.Wait()
 }

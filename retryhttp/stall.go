@@ -5,130 +5,130 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
 var errStalled = showTimeout(fmt.Errorf("retryhttp: the response's body stalled: %w", context.DeadlineExceeded))
 
-// A stallTimer notices a read that takes too long. Resetting a timer for each
-// read would be slow, so a read only notes when it began, and the timer checks
-// that when it fires. One goroutine calls begin and end.
+// A stallHandler is a body whose reads have a time limit.
+type stallHandler interface {
+	// onStall is called, on another goroutine, when a read reaches the limit. That
+	// read does not return until onStall has called release.
+	onStall(release func())
+}
+
+// A stallTimer notices a read that takes too long. Setting a timer would cost more
+// than a short read does, so a read borrows one that is already running and notes
+// when it began. The timer checks that when it fires, and stops if nobody is reading.
 type stallTimer struct {
-	limit atomic.Int64 // a time.Duration
-	epoch time.Time
-	timer *time.Timer
-	state atomic.Int64 // when the read under way began, counted from epoch, or one of these:
+	mu      sync.Mutex
+	timer   *time.Timer
+	period  time.Duration // what timer was set to; zero once it has fired
+	handler stallHandler  // nil between reads
+	began   time.Time
+	limit   time.Duration
+	stalled bool
 }
 
-const (
-	betweenReads = -1 - iota // the timer is running
-	timerOff                 // it fired between reads, and the next read restarts it
-	readStalled              // it fired during a read that had reached the limit
-)
+// maxStallPeriod is how long a timer may run on after its last read.
+const maxStallPeriod = time.Minute
 
-// start starts the timer. fired runs when it fires, and must call expired.
-func (s *stallTimer) start(limit time.Duration, fired func()) {
-	s.epoch = time.Now()
-	s.limit.Store(int64(limit))
-	s.state.Store(betweenReads)
-	s.timer = time.AfterFunc(limit, fired)
-}
+var stallTimers sync.Pool
 
-// begin notes that a read begins.
-func (s *stallTimer) begin() {
-	if s.state.Swap(int64(max(0, time.Since(s.epoch)))) == timerOff {
-		s.timer.Reset(time.Duration(s.limit.Load()))
+// readWithin reads from body, and tells h if that takes as long as limit.
+func readWithin(limit time.Duration, h stallHandler, body io.Reader, p []byte) (n int, stalled bool, err error) {
+	now := time.Now()
+	// A timer must not enter or leave a synctest bubble, whose clock is not monotonic.
+	shared := now != now.Round(0) //nolint:staticcheck // Equal ignores the monotonic reading
+	var s *stallTimer
+	if shared {
+		s, _ = stallTimers.Get().(*stallTimer)
 	}
-}
-
-// end notes that the read has returned, and reports whether it had expired.
-func (s *stallTimer) end() (stalled bool) {
-	if s.state.Swap(betweenReads) != readStalled {
-		return false
+	if s == nil {
+		s = new(stallTimer)
 	}
-	s.state.Store(timerOff)
-	return true
-}
-
-// expired reports whether a read is under way and has reached the limit. If it
-// has time left, expired sets the timer for that.
-func (s *stallTimer) expired() bool {
-	for {
-		began := s.state.Load()
-		if began < 0 {
-			if began != betweenReads || s.state.CompareAndSwap(betweenReads, timerOff) {
-				return false
-			}
-			continue
-		}
-		if left := s.limit.Load() - (int64(time.Since(s.epoch)) - began); left > 0 {
-			s.timer.Reset(time.Duration(left))
-			return false
-		}
-		if s.state.CompareAndSwap(began, readStalled) {
-			return true
-		}
-	}
-}
-
-// double doubles the limit, unless that would overflow.
-func (s *stallTimer) double() {
-	limit := s.limit.Load()
-	s.limit.Store(max(limit, 2*limit))
-}
-
-// stop stops the timer, if it was started.
-func (s *stallTimer) stop() {
-	if s.timer != nil {
+	s.begin(h, now, limit)
+	n, err = body.Read(p)
+	if stalled = s.end(); shared {
+		stallTimers.Put(s)
+	} else {
 		s.timer.Stop()
 	}
+	return n, stalled, err
+}
+
+func (s *stallTimer) begin(h stallHandler, now time.Time, limit time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.handler, s.began, s.limit, s.stalled = h, now, limit, false
+	if s.period == 0 || s.period > limit {
+		s.set(limit)
+	}
+}
+
+func (s *stallTimer) end() (stalled bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.handler = nil
+	return s.stalled
+}
+
+func (s *stallTimer) set(after time.Duration) {
+	if s.period = min(after, maxStallPeriod); s.timer == nil {
+		s.timer = time.AfterFunc(s.period, s.fire)
+	} else {
+		s.timer.Reset(s.period)
+	}
+}
+
+func (s *stallTimer) fire() {
+	s.mu.Lock()
+	s.period = 0
+	switch left := s.limit - time.Since(s.began); {
+	case s.handler == nil, s.stalled:
+	case left > 0:
+		s.set(left)
+	default:
+		s.stalled = true
+		s.handler.onStall(s.mu.Unlock)
+		return
+	}
+	s.mu.Unlock()
 }
 
 // limitStalls applies a positive StallTimeout to resp's body.
 func (t *Transport) limitStalls(resp *http.Response) {
-	// An upgraded connection is no body, and must stay an io.Writer.
-	if t.StallTimeout <= 0 || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
-		return
+	if t.StallTimeout > 0 && wrappable(resp) {
+		resp.Body = &stallLimitedBody{body: resp.Body, limit: t.StallTimeout}
 	}
-	b := &stallLimitedBody{body: resp.Body}
-	b.timer.start(t.StallTimeout, func() {
-		if b.timer.expired() {
-			_ = b.closeOnce() // which ends the read
-		}
-	})
-	resp.Body = b
 }
 
 // A stallLimitedBody fails with errStalled once a Read has taken too long.
 type stallLimitedBody struct {
 	body    io.ReadCloser
-	timer   stallTimer
+	limit   time.Duration
 	stalled bool
 	closed  atomic.Bool
 }
 
-func (b *stallLimitedBody) Read(p []byte) (int, error) {
+func (b *stallLimitedBody) Read(p []byte) (n int, err error) {
+	if !b.stalled {
+		n, b.stalled, err = readWithin(b.limit, b, b.body, p)
+	}
 	if b.stalled {
-		return 0, errStalled
-	}
-	b.timer.begin()
-	n, err := b.body.Read(p)
-	if b.stalled = b.timer.end(); b.stalled {
 		return n, errStalled // not even io.EOF, which Close may have caused
-	}
-	if err != nil {
-		b.timer.stop()
 	}
 	return n, err
 }
 
-func (b *stallLimitedBody) Close() error {
-	b.timer.stop()
-	return b.closeOnce()
+func (b *stallLimitedBody) onStall(release func()) {
+	release()
+	_ = b.Close() // which ends the read
 }
 
-func (b *stallLimitedBody) closeOnce() error {
+func (b *stallLimitedBody) Close() error {
 	if b.closed.Swap(true) {
 		return nil
 	}

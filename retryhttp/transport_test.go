@@ -446,7 +446,7 @@ func TestASuccessAllocatesLittle(t *testing.T) {
 		want         float64
 	}{
 		{"GET", "GET", nil, 0},
-		{"resumable GET", "GET", header("Etag", `"a"`), 3}, // the body, and its stall timer
+		{"resumable GET", "GET", header("Etag", `"a"`), 1}, // the body
 		{"PUT", "PUT", nil, 0},
 		{"POST", "POST", nil, 3},
 		{"empty POST", "POST", nil, 10}, // only a context of its own can stop HTTP/2 from replaying it
