@@ -137,6 +137,7 @@ func (c *call) receive(req *http.Request, resp *http.Response, err error, limit 
 		c.avoidSilentConn(req, err)
 		return c.judgeError(err)
 	}
+	c.t.noteProtocol(req, resp)
 	c.t.limitStalls(resp)
 
 	// Check sees what was sent. The caller, and the next hop of a redirect, see

@@ -2,6 +2,7 @@ package retryhttp
 
 import (
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"reflect"
@@ -48,7 +49,10 @@ func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 	// server, or the replay could fail the request's own condition.
 	ignoreKey := hasReplayHeader(req.Header) && (c.conditional || !c.repeatable && !traitsOf(req).repeatable)
 	if hasBody(req) {
-		if http2 || ignoreKey {
+		switch {
+		case http2 && !ignoreKey && req.GetBody != nil && c.t.expectsHTTP1(req):
+			req.GetBody = w.onlyOverHTTP1(req.GetBody)
+		case http2 || ignoreKey:
 			req.GetBody = nil
 		}
 		if http2 && limit != nil && !isNopCloser(req.Body) {
@@ -68,6 +72,35 @@ func (c *call) preventReplay(w *watch, limit *attemptLimit) {
 				req.Header[strings.ToLower(name)] = values
 			}
 		}
+	}
+}
+
+// noteProtocol records the protocol of a response to req, for expectsHTTP1.
+func (t *Transport) noteProtocol(req *http.Request, resp *http.Response) {
+	seen := &t.sawHTTP2
+	if resp.ProtoMajor == 1 {
+		seen = &t.sawHTTP1
+	}
+	if hasBody(req) && resp.TLS != nil && !seen.Load() {
+		seen.Store(true)
+	}
+}
+
+// expectsHTTP1 reports whether every upload over TLS so far has used HTTP/1. Then
+// net/http keeps a GetBody, with which it replays a request that a stale connection
+// took none of. Over HTTP/2 it must have none, or it would not say why a stream ended.
+func (t *Transport) expectsHTTP1(req *http.Request) bool {
+	_, direct := t.base().(*http.Transport)
+	return direct && t.sawHTTP1.Load() && !t.sawHTTP2.Load() && req.URL != nil && req.URL.Scheme == "https"
+}
+
+// onlyOverHTTP1 returns a GetBody that fails if the attempt has got HTTP/2 after all.
+func (w *watch) onlyOverHTTP1(getBody func() (io.ReadCloser, error)) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) {
+		if w.http2Conn() != nil {
+			return nil, errStreamEnded
+		}
+		return getBody()
 	}
 }
 

@@ -220,17 +220,28 @@ func (c unwritable) Write(p []byte) (int, error) {
 }
 
 func TestNetHTTPStillReplaysAPostOfWhichItWroteNothing(t *testing.T) {
-	for _, body := range []string{"", "payload"} {
-		s := http1.serve(t, statuses(200))
-		broken := new(atomic.Bool)
-		s.base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
-			return unwritable{conn, broken}, err
+	for _, p := range []protocol{http1, withTLS} {
+		for _, body := range []string{"", "payload"} {
+			s := p.serve(t, statuses(200))
+			broken := new(atomic.Bool)
+			s.base.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+				conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+				return unwritable{conn, broken}, err
+			}
+			for _, want := range []string{"reply 1", "reply 2"} {
+				send(s.transport, request(t, "POST", s.URL, strings.NewReader(body))).requireIs(t, 200, want)
+				broken.Store(true)
+			}
 		}
-		s.get(t).requireIs(t, 200, "reply 1")
-		broken.Store(true)
-		send(s.transport, request(t, "POST", s.URL, strings.NewReader(body))).requireIs(t, 200, "reply 2")
 	}
+}
+
+func TestAPostIsSentOnceOverHTTP2AfterOthersHaveUsedHTTP1(t *testing.T) {
+	old, s := withTLS.serve(t, statuses(200)), serveFrames(t, true, func(s h2Stream) { s.reset(protocolError) })
+	s.base.TLSClientConfig.RootCAs.AddCert(old.Certificate())
+	send(s.transport, kinds["POST"].request(t, old.URL)).requireIs(t, 200, "reply 1")
+	requireOutcomeUnknown(t, send(s.transport, kinds["POST"].request(t, s.URL)).err)
+	require.Equal(t, 1, s.received())
 }
 
 func TestALostConnectionIsTransientOverEachProtocol(t *testing.T) {

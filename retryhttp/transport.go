@@ -59,10 +59,12 @@ type Transport struct {
 	// and no limit for any other. Negative is no limit.
 	StallTimeout time.Duration
 
-	pacers      retry.Pacers
-	lastRetired atomic.Pointer[time.Time] // when a caller's deadline last retired a connection
-	latencies   latency.Table[host]
-	invalid     error // what was wrong with NewClient's options
+	pacers    retry.Pacers
+	latencies latency.Table[host]
+	invalid   error // what was wrong with NewClient's options
+
+	lastRetired        atomic.Pointer[time.Time] // when a caller's deadline last retired a connection
+	sawHTTP1, sawHTTP2 atomic.Bool               // in an upload over TLS
 }
 
 // NewClient returns a client whose [Transport] follows opts. If they are
