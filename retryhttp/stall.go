@@ -41,7 +41,7 @@ var stallTimers sync.Pool
 func readWithin(limit time.Duration, h stallHandler, body io.Reader, p []byte) (n int, stalled bool, err error) {
 	now := time.Now()
 	// A timer must not enter or leave a synctest bubble, whose clock is not monotonic.
-	shared := now != now.Round(0) //nolint:staticcheck // Equal ignores the monotonic reading
+	shared := now != now.Round(0)
 	var s *stallTimer
 	if shared {
 		s, _ = stallTimers.Get().(*stallTimer)
