@@ -195,8 +195,8 @@ func drawSchedules(path string) error {
 }
 
 // needless is what a browser can do without: a coordinate's digits past the
-// tenths, and the defaults of a font.
-var needless = regexp.MustCompile(`(\.\d)\d+|font-(?:variant|weight|style):normal;`)
+// tenths, and the defaults of a font. A number before × is in a title.
+var needless = regexp.MustCompile(`(\.\d)\d+([^\d×])|font-(?:variant|weight|style):normal;`)
 
 // save lays panels out in rows and writes them as SVG.
 func save(path string, panels []*plot.Plot, height int) error {
@@ -214,7 +214,7 @@ func save(path string, panels []*plot.Plot, height int) error {
 	if _, err := svg.WriteTo(&text); err != nil {
 		return err
 	}
-	small := needless.ReplaceAll(text.Bytes(), []byte("$1"))
+	small := needless.ReplaceAll(text.Bytes(), []byte("$1$2"))
 	small = bytes.ReplaceAll(small, []byte("font-family:Liberation Sans"), []byte("font-family:Arial,sans-serif")) // the same widths
 	return os.WriteFile(path, small, 0o644)
 }
