@@ -55,6 +55,12 @@ func (o *outage) holding() bool { return o.down || o.recovery != nil }
 // scouting reports whether the scout has yet to show that more attempts don't help.
 func (o *outage) scouting() bool { return o.scout != nil && o.depth < scoutAttempts }
 
+// scouts reports whether m goes on unheld. Once few calls have come so far, those
+// just behind the scout do too, since its own next wait may be long.
+func (o *outage) scouts(m *member) bool {
+	return o.scouting() && (m == o.scout || o.depth >= 4 && m.retries+2 >= o.depth)
+}
+
 // failed records that m's attempt failed.
 func (o *outage) failed(now moment, m *member) {
 	if !o.failing {

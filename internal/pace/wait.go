@@ -74,7 +74,7 @@ func (w waiter) awaitRetry(t Turn, forecast Forecaster) (futile bool) {
 		}
 	}
 	w.sleep(ready)
-	if !t.Hold || !o.holding() || w.ctx.Err() != nil || o.scout == w.member && o.scouting() {
+	if !t.Hold || !o.holding() || w.ctx.Err() != nil || o.scouts(w.member) {
 		return futile
 	}
 	if !w.life.known {
