@@ -185,7 +185,7 @@ func reportSuccess(opts []Option) {
 // awaitTurn is the wait before an attempt of a call that has a pacer. It returns
 // the reason to stop if the retry is dropped.
 func (c *call) awaitTurn(ctx context.Context, s *settings, wait time.Duration) (stop error) {
-	turn := pace.Turn{Retry: c.attempts > 0, Wait: wait, Hold: c.mayHold, Drop: c.mayDrop}
+	turn := pace.Turn{Retry: c.attempts > 0, Wait: wait, Hold: c.mayHold, Drop: c.mayDrop, Counted: c.retriesLeft(s) >= 0}
 	if s.pace == paceAll && (turn.Retry || !c.pace.Group.Idle()) {
 		turn.All, turn.Queue = true, c.queueTime(ctx, s, wait)
 	}

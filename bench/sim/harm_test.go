@@ -46,9 +46,11 @@ func TestThePacerDoesNoHarm(t *testing.T) {
 		trials []trial
 	}{
 		{"blips of 0.2 to 2 s, in steady traffic or a batch of 2,000; successes take 10 ms to 5 s", blips()},
+		{"a batch whose deadline leaves 0.2 s to spare after a blip", tightDeadlines()},
 		{"10% to 90% of attempts fail at random; steady overload; failures that are 30 s timeouts", unreliableServers()},
 		{"the other calls, beside a dead route or a throttled tenant that has up to 90% of them", badNeighbours()},
-		{"calls with little time, behind a backlog; a 401 each; pollers; a mock that fails each call up to five times", smallCases()},
+		{"the same dead route, where every other call needs one retry", deadRouteAndOneRetry()},
+		{"calls with little time, behind a backlog; a 401 each; pollers; a mock that fails each call up to eight times", smallCases()},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
 			worst, worstRetried := -1.0, -1.0
@@ -99,6 +101,39 @@ func blips() (trials []trial) {
 					scenario{starts: starts, server: server, seed: seed}, nil)...)
 			}
 		}
+	}
+	return trials
+}
+
+// tightDeadlines has failures that are slow enough for a pacer to see the recovery late.
+func tightDeadlines() (trials []trial) {
+	for _, c := range []struct{ length, success time.Duration }{
+		{200 * ms, 2 * second}, {600 * ms, 5 * second}, {2 * second, 300 * ms}, {2 * second, 5 * second}, {4 * second, 280 * ms},
+	} {
+		s := scenario{starts: atOnce(2000), deadline: within(c.length + c.success + 200*ms), server: func() server {
+			return func(now time.Duration, _ *call) (time.Duration, error) {
+				if now < c.length {
+					return 150 * ms, errUnavailable
+				}
+				return c.success, nil
+			}
+		}}
+		name := fmt.Sprintf("a blip of %v, successes of %v, a tight deadline", c.length, c.success)
+		trials = append(trials, trial{name + " and a count", s, nil, nil}, trial{name, s, []retry.Option{retry.Forever()}, nil})
+	}
+	return trials
+}
+
+// deadRouteAndOneRetry has no first attempt succeed, so none shows that the server is up.
+func deadRouteAndOneRetry() (trials []trial) {
+	for _, c := range []struct {
+		share float64
+		rate  int
+	}{{0.5, 60}, {0.9, 30}, {0.9, 100}} {
+		server := fails(latency, func(_ time.Duration, k *call) bool { return k.draw < c.share || k.attempts == 1 })
+		name := fmt.Sprintf("%s of %d calls a second go to a dead route, and the others fail once", percent(c.share), c.rate)
+		s := scenario{starts: poisson(c.rate, 4000*second/time.Duration(c.rate), 1), server: server}
+		trials = append(trials, underEachLimit(name, s, func(k *call) bool { return k.draw >= c.share })...)
 	}
 	return trials
 }
@@ -199,6 +234,7 @@ func smallCases() []trial {
 		{"a mock that fails twice, MaxElapsed", scenario{starts: atOnce(100), server: failsFirst(2, errUnavailable)}, []retry.Option{forAMinute}, nil},
 		{"a mock that fails five times", scenario{starts: atOnce(100), server: failsFirst(5, errUnavailable)}, nil, nil},
 		{"the same for 2,000 calls", scenario{starts: atOnce(2000), server: failsFirst(5, errUnavailable)}, nil, nil},
-		{"the same in steady traffic", scenario{starts: steady(100, 10*second, 1), server: failsFirst(5, errUnavailable)}, []retry.Option{forAMinute}, nil},
+		{"a mock that fails eight times", scenario{starts: atOnce(100), server: failsFirst(8, errUnavailable)}, []retry.Option{retry.MaxRetries(12)}, nil},
+		{"a mock that fails five times, in steady traffic", scenario{starts: steady(100, 10*second, 1), server: failsFirst(5, errUnavailable)}, []retry.Option{forAMinute}, nil},
 	}
 }

@@ -132,3 +132,10 @@ func TestPaceAllDoesNotTakeALongRefusalForALowRate(t *testing.T) {
 	assert.Zero(t, cs.failed())
 	assert.Less(t, cs.quantile(0.99), 35*second)
 }
+
+// The calls that were refused while the rate was unknown are the last in the queue.
+func TestPaceAllLosesNoJobOfABatchThatStartsAtOnce(t *testing.T) {
+	client := paced(retry.PaceAll(), retry.MaxRetries(5), retry.MaxElapsed(time.Hour))
+	cs, _ := rateLimit{perSecond: 2, latency: latency}.runJobs(t, jobs, client)
+	assert.Zero(t, cs.failed())
+}

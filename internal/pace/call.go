@@ -15,14 +15,13 @@ type Call struct {
 
 // A member is the state of a call that has waited. Its dependency's mutex guards it.
 type member struct {
-	d          *dependency
-	listed     *list.Element // in d.running
-	since      moment        // it was listed
-	attempt    attempt       // the one under way, or zero
-	held       time.Duration // in queues, so far
-	retries    int           // let out so far
-	singledOut bool          // at the first of those, most other calls were served
-	refusals   int           // of attempts that a limit let out
+	d        *dependency
+	listed   *list.Element // in d.running
+	since    moment        // it was listed
+	attempt  attempt       // the one under way, or zero
+	held     time.Duration // in queues, so far
+	retries  int           // let out so far
+	refusals int           // of attempts that a limit let out, from the first when most other calls were served
 
 	began     moment        // its first wait
 	failedAt  moment        // its latest wait began
@@ -43,11 +42,12 @@ type member struct {
 
 // An attempt is one that the pacer let out.
 type attempt struct {
-	start    moment
-	retry    bool
-	limited  bool // under a limit's rate
-	queued   bool // for which it had to wait
-	presumed bool // it took so long that it was counted as a success
+	start     moment
+	retry     bool
+	overtaken bool // another call succeeded while it waited, so its failure may show only a dead route
+	limited   bool // under a limit's rate
+	queued    bool // for which it had to wait
+	presumed  bool // it took so long that it was counted as a success
 }
 
 // An Outcome is what an attempt shows. The zero value shows nothing.

@@ -29,10 +29,11 @@ const (
 type Forecast struct {
 	Limit Limit
 
-	left  time.Duration
-	slack time.Duration // from then until the next limit
-	short bool          // the whole schedule is too short to hold
-	tight bool          // a deadline follows soon after, so a late start can lose a slow success
+	left   time.Duration
+	slack  time.Duration // from then until the next limit
+	short  bool          // the whole schedule is too short to hold
+	urgent bool          // the deadline is so near that a slow success may not fit after a blip
+	tight  bool          // a deadline follows soon after, so a late start can lose a slow success
 }
 
 // A Forecaster is given the call's age and the time that a failure takes.
@@ -44,7 +45,7 @@ func (l Limits) Forecast(wait func(i int) (jittered, unjittered time.Duration)) 
 	whole := min(l.Elapsed, l.Deadline)
 	// The room to leave before a deadline is that of a last attempt. A count has no
 	// such attempt, and needs only the time to return.
-	room := l.Age/20 + l.Deadline/20
+	room := max(l.Age/20+l.Deadline/20, 2*l.Attempt)
 	if l.Retries >= 0 {
 		jittered, unjittered := l.schedule(wait)
 		if whole, room = min(whole, unjittered), room/2; jittered < f.left {
@@ -57,6 +58,7 @@ func (l Limits) Forecast(wait func(i int) (jittered, unjittered time.Duration)) 
 		}
 		f.tight = l.Deadline-f.left < little || f.Limit == Deadline
 	}
+	f.urgent = l.Deadline < blip+little
 	f.slack = min(l.Elapsed, l.Deadline) - f.left
 	f.short = delay.Add(l.Age, whole) < time.Second
 	return f
@@ -108,7 +110,7 @@ func newLife(f Forecast, now moment, age, attempt time.Duration) life {
 	// A server that failed slowly was overloaded, and would be again if every call
 	// left at its end. A count loses no attempt by waiting longer.
 	if f.Limit == Count && !f.tight && f.slack > l.span {
-		l.grace = min(24*min(max(0, attempt-time.Second), time.Minute), time.Minute, f.slack/2)
+		l.grace = min(24*min(max(0, attempt-slowFailure), time.Minute), time.Minute, f.slack/2)
 	}
 	return l
 }

@@ -124,14 +124,17 @@ func (l *limit) refuse(now moment, m *member) {
 		return
 	}
 	l.refusals.add(m.refusals, 1)
-	common := l.refusals.common()
-	if m.refusals++; m.refusals == 1 {
-		m.singledOut = !common
-	} else if !common {
+	switch common := l.refusals.common(); {
+	case m.refusals > 0 && common:
+		m.refusals++
+		m.turns = 0 // other calls go first, and show when there is room again
+		return
+	case m.refusals > 0:
+		m.refusals++
 		l.last -= gap(l.rate) // it is probably personal, and used none of the allowance
 		return
-	} else if m.turns = 0; m.singledOut { // other calls go first, and show when there is room again
-		return
+	case !common: // a refusal among many shows nothing about the call
+		m.refusals = 1
 	}
 	if l.attempts++; !l.refusals.blameRate() {
 		if !l.searching {

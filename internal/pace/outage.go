@@ -16,6 +16,16 @@ const (
 // Each call may simply need several attempts, as it does with many a mock.
 const scoutAttempts = 6
 
+// sampleEvery is how many new calls fail for each whose first retry is not held.
+const sampleEvery = 32
+
+// A server whose failures take longer than slowFailure is probably overloaded.
+const slowFailure = time.Second
+
+// blip is how long an outage must have lasted to hold a call whose deadline is near.
+// Before then its own retries would find the recovery sooner than a pacer does.
+const blip = 3 * time.Second
+
 // While it is down and no attempt is seen, a retry goes out after a part of the
 // outage's length so far, within these bounds. The more calls wait, the smaller the part.
 const (
@@ -45,6 +55,7 @@ type outage struct {
 	lastFailed  moment
 	onlyRetries bool // the latest to fail was a retry, so first attempts may be few
 	lastProbe   moment
+	newCalls    int // that first failed while it was down
 
 	scout *member // the call that has failed most since the latest success; nil once it has ended
 	depth int     // how often
@@ -56,10 +67,27 @@ func (o *outage) holding() bool { return o.down || o.recovery != nil }
 func (o *outage) scouting() bool { return o.scout != nil && o.depth < scoutAttempts }
 
 // scouts reports whether m goes on unheld. Once few calls have come so far, those
-// just behind the scout do too, since its own next wait may be long.
-func (o *outage) scouts(m *member) bool {
-	return o.scouting() && (m == o.scout || o.depth >= 4 && m.retries+2 >= o.depth)
+// just behind the scout do too, since its own next wait may be long. A scout that
+// has a count uses it all, since the count may be what each call needs.
+func (o *outage) scouts(m *member, counted bool) bool {
+	if m == o.scout {
+		return counted || o.scouting()
+	}
+	return o.scouting() && o.depth >= 4 && m.retries+2 >= o.depth
 }
+
+// sample reports whether m's retry goes out unheld, to show whether a new call
+// succeeds at its second attempt. Failing first attempts cannot show that.
+func (o *outage) sample(m *member) bool {
+	if !o.down || m.retries > 0 {
+		return false
+	}
+	o.newCalls++
+	return o.newCalls%sampleEvery == 0
+}
+
+// mayBeBlip reports whether the dependency is down, but has been failing only briefly.
+func (o *outage) mayBeBlip() bool { return o.down && o.lastFailed-o.firstFailed < blip }
 
 // failed records that m's attempt failed.
 func (o *outage) failed(now moment, m *member) {
@@ -67,7 +95,7 @@ func (o *outage) failed(now moment, m *member) {
 		o.failing, o.firstFailed, o.lastProbe = true, now, now
 	}
 	o.lastFailed, o.onlyRetries = now, m.attempt.retry
-	if m.attempt.retry {
+	if m.attempt.retry && !m.attempt.overtaken {
 		o.failures++
 		if m.retries >= o.depth {
 			o.scout, o.depth = m, m.retries+1
@@ -96,7 +124,7 @@ func (o *outage) succeeded(now moment, a attempt, failureTime time.Duration) {
 // learn notes that a success ended the present run of failures. Where most calls
 // go to a dead route, long runs are usual, and only a much longer one is an outage.
 func (o *outage) learn() {
-	o.enough = min(mostFailures, max(4*o.failures, o.enough*9/10))
+	o.enough = min(mostFailures, max(8*o.failures, o.enough*29/30))
 }
 
 // recover starts to let the backlog out.

@@ -12,6 +12,8 @@ type Turn struct {
 	Hold  bool          // an outage may hold it
 	Drop  bool          // and may end it
 
+	Counted bool // the call has a limit on its retries
+
 	All   bool          // it keeps to the rate of a shared limit
 	Queue time.Duration // for which it waits until this long from now, at most
 }
@@ -41,7 +43,7 @@ func (c *Call) Wait(ctx context.Context, t Turn, forecast Forecaster) (futile bo
 	if futile = t.Retry && w.awaitRetry(t, forecast); futile && t.Drop {
 		return true
 	}
-	a := attempt{retry: t.Retry, limited: t.All && d.limit.reached()}
+	a := attempt{retry: t.Retry, overtaken: w.successes != d.outage.successes, limited: t.All && d.limit.reached()}
 	if a.limited && !d.limit.admit(d.now) {
 		a.queued = true
 		d.limit.push(w.member, d.now)
@@ -73,14 +75,18 @@ func (w waiter) awaitRetry(t Turn, forecast Forecaster) (futile bool) {
 			return true
 		}
 	}
+	mayHold := t.Hold && (d.failureTime.mean > slowFailure || !o.sample(w.member))
 	w.sleep(ready)
-	if !t.Hold || !o.holding() || w.ctx.Err() != nil || o.scouts(w.member) {
+	if !mayHold || !o.holding() || w.ctx.Err() != nil || o.scouts(w.member, t.Counted) {
 		return futile
 	}
 	if !w.life.known {
 		now, age, attempt := d.now, d.now-w.began, d.failureTime.mean
 		var f Forecast
 		w.unlocked(func() { f = forecast(age, attempt) }) // it may run the user's Backoff
+		if f.urgent && o.mayBeBlip() {
+			return futile
+		}
 		w.life = newLife(f, now, age, attempt)
 	}
 	left := w.life.end + w.life.grace - d.now
