@@ -152,15 +152,20 @@ func (w *walker) leaks(call *ast.CallExpr, mark Mark) bool {
 }
 
 func (w *walker) name(id *ast.Ident) {
-	obj := w.Object(id)
-	if lib := known.Of(obj); !lib.Marks(id.Name) {
-		w.follow(obj, id)
-		return
-	}
-	_, isType := obj.(*types.TypeName)
-	if _, inLiteral := w.Parent(w.Reference(id)).(*ast.CompositeLit); !isType || inLiteral {
+	if obj := w.Object(id); w.MakesMark(id) {
 		w.Marks = append(w.Marks, Mark{MarkKind: MarkKind{known.Of(obj), id.Name}, At: id})
+	} else {
+		w.follow(obj, id)
 	}
+}
+
+// MakesMark reports whether id names a peer's function that marks an error, or
+// the type in a literal of a mark.
+func (x *Index) MakesMark(id *ast.Ident) bool {
+	obj := x.Object(id)
+	_, isType := obj.(*types.TypeName)
+	_, inLiteral := x.Parent(x.Reference(id)).(*ast.CompositeLit)
+	return known.Of(obj).Marks(id.Name) && (!isType || inLiteral)
 }
 
 // follow walks all that gives obj its value. at is the name that led to it.
@@ -228,15 +233,23 @@ func carriesError(t types.Type, depth int) bool {
 				return true
 			}
 		}
-		// An iterator gives its errors to its argument.
-		return t.Params().Len() == 1 && yieldsError(t.Params().At(0).Type())
+		return slices.ContainsFunc(slices.Collect(t.Params().Variables()), receivesError)
 	case interface{ Elem() types.Type }:
 		return carriesError(t.Elem(), depth+1)
 	}
 	return false
 }
 
-func yieldsError(t types.Type) bool {
-	yield, ok := t.Underlying().(*types.Signature)
-	return ok && yield.Params().Len() == 2 && known.IsError(yield.Params().At(1).Type())
+// receivesError reports whether a function can hand out an error through param:
+// a pointer, a channel, or an iterator's yield.
+func receivesError(param *types.Var) bool {
+	switch t := param.Type().Underlying().(type) {
+	case *types.Pointer:
+		return known.IsError(t.Elem())
+	case *types.Chan:
+		return known.IsError(t.Elem())
+	case *types.Signature:
+		return t.Params().Len() == 2 && known.IsError(t.Params().At(1).Type())
+	}
+	return false
 }

@@ -107,6 +107,17 @@ func (x *Index) IsNil(e ast.Expr) bool {
 	return ok
 }
 
+// IsEmptyLiteral reports whether id is the type in T{}, as in a target for errors.As.
+func (x *Index) IsEmptyLiteral(id *ast.Ident) bool {
+	lit, ok := x.Parent(x.Reference(id)).(*ast.CompositeLit)
+	return ok && len(lit.Elts) == 0
+}
+
+// IsAppend reports whether call is one of Go's own append.
+func (x *Index) IsAppend(call *ast.CallExpr) bool {
+	return x.Object(call.Fun) == types.Universe.Lookup("append")
+}
+
 // Within reports whether inner lies inside outer, or is outer.
 func Within(inner, outer ast.Node) bool {
 	return outer.Pos() <= inner.Pos() && inner.End() <= outer.End()
@@ -157,18 +168,24 @@ func (x *Index) Sees(use *ast.Ident, from ast.Node) bool {
 	if use.Pos() < from.End() {
 		return Enclosing[*ast.DeferStmt](x, use) != nil
 	}
-	for _, w := range x.Writes(x.Object(use)) {
+	if assign, ok := x.Parent(use).(*ast.AssignStmt); ok && use.End() <= assign.TokPos {
+		return false // the use is itself assigned to
+	}
+	return x.Keeps(x.Object(use), from, use)
+}
+
+// Keeps reports whether a local variable can hold at to, which comes later, the
+// value that it was given at from.
+func (x *Index) Keeps(v types.Object, from, to ast.Node) bool {
+	for _, w := range x.Writes(v) {
 		if w.Kind != Assigned || w.At.Pos() < from.End() {
 			continue
-		}
-		if assign := w.At.(*ast.AssignStmt); use.Pos() >= assign.Pos() && use.End() <= assign.TokPos && x.Parent(use) == assign {
-			return false // the use is itself assigned to
 		}
 		scope := x.Parent(w.At)
 		if stmt, _ := x.Statement(w.At); stmt == scope { // the start of an if or a switch
 			scope = x.Parent(stmt)
 		}
-		if w.At.End() <= use.Pos() && Within(use, scope) {
+		if w.At.End() <= to.Pos() && Within(to, scope) {
 			return false
 		}
 	}

@@ -73,7 +73,7 @@ func (w *partWriter) callee(v *value) string {
 	if _, deferred := w.Parent(w.anchor).(*ast.DeferStmt); deferred {
 		later = true
 	}
-	if !v.saved && (!w.isPure(v.expr) || w.changesInClosure(v.expr) || later && !w.isSteady(v.expr)) {
+	if !v.saved && (!w.isPure(v.expr) || w.mayChangeDuringCall(v.expr) || later && !w.isSteady(v.expr)) {
 		v.saved, w.again = true, true
 	}
 	if _, isStar := v.expr.(*ast.StarExpr); isStar && !v.saved {
@@ -82,11 +82,12 @@ func (w *partWriter) callee(v *value) string {
 	return w.text(v)
 }
 
-// changesInClosure reports whether a local variable in e is assigned by a function literal.
-func (w *partWriter) changesInClosure(e ast.Expr) bool {
+// mayChangeDuringCall reports whether e names a field or a package-level variable
+// that is assigned anywhere, or a local one that a function literal assigns.
+func (w *partWriter) mayChangeDuringCall(e ast.Expr) bool {
 	return w.names(e, func(obj types.Object) bool {
-		return flow.IsLocal(obj) && slices.ContainsFunc(w.Writes(obj), func(write flow.Write) bool {
-			return write.Kind == flow.Assigned && w.Func(write.At).Pos() > obj.Pos()
+		return slices.ContainsFunc(w.Writes(obj), func(write flow.Write) bool {
+			return write.Kind == flow.Assigned && (!flow.IsLocal(obj) || w.Func(write.At).Pos() > obj.Pos())
 		})
 	})
 }
@@ -104,7 +105,13 @@ func (w *partWriter) condition() []string {
 		return nil
 	}
 	if test := w.markTest(); test != nil && w.once(test) { // retry.If never overrides a mark
-		w.replace(span{test.Pos(), test.Y.Pos()}, "")
+		dropped := span{test.Pos(), test.Y.Pos()}
+		w.replace(dropped, "")
+		for _, group := range w.file(test).Comments {
+			if flow.Within(group, dropped) {
+				w.insert(flow.Enclosing[*ast.ReturnStmt](w.Index, test).Pos(), w.source(group)+"\n")
+			}
+		}
 	}
 	if !w.mayBeNil(v) {
 		return []string{w.option("If", w.text(v))}

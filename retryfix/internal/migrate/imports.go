@@ -18,7 +18,7 @@ import (
 type imports struct {
 	file  *ast.File
 	added map[string]string // the name for each path
-	avast *types.PkgName    // avast's package, if it gives up the name retry
+	peer  *types.PkgName    // another library's package, if it gives up the name retry
 	alias string            // and its new name
 }
 
@@ -31,8 +31,9 @@ func (w *writer) importsOf(n ast.Node) *imports {
 	}
 	in := &imports{file: file, added: map[string]string{}}
 	w.imports[file] = in
-	if name, ok := w.Info.Scopes[file].Lookup("retry").(*types.PkgName); ok && known.Library(name.Imported().Path()) == known.Avast4 {
-		in.avast, in.alias = name, w.freeName(in, "avast", "avastretry")
+	if name, ok := w.Info.Scopes[file].Lookup("retry").(*types.PkgName); ok && known.Library(name.Imported().Path()).IsRewritten() {
+		author := strings.Split(name.Imported().Path(), "/")[1]
+		in.peer, in.alias = name, w.freeName(in, author, author+"retry")
 		for _, use := range w.Uses(name) {
 			w.replace(use, in.alias)
 		}
@@ -46,7 +47,7 @@ func (w *writer) packageName(n ast.Node, importPath, name string) string {
 	in := w.importsOf(n)
 	for _, spec := range in.file.Imports {
 		if imported := w.Info.PkgNameOf(spec); imported != nil && imported.Imported().Path() == importPath && w.lookup(imported.Name(), n.Pos()) == imported {
-			if imported == in.avast {
+			if imported == in.peer {
 				return in.alias
 			}
 			return imported.Name()
@@ -61,11 +62,11 @@ func (w *writer) packageName(n ast.Node, importPath, name string) string {
 // freeName returns a name for an import that nothing in the file hides or clashes with.
 func (w *writer) freeName(in *imports, name, otherwise string) string {
 	taken := w.pass.Pkg.Scope().Lookup(name) != nil || slices.Contains(slices.Collect(maps.Values(in.added)), name)
-	if obj := w.Info.Scopes[in.file].Lookup(name); obj != nil && obj != types.Object(in.avast) {
+	if obj := w.Info.Scopes[in.file].Lookup(name); obj != nil && obj != types.Object(in.peer) {
 		taken = true
 	}
 	for id := range flow.All[*ast.Ident](in.file) {
-		if obj := w.Info.Defs[id]; id.Name == name && obj != nil && obj.Parent() != nil && obj != types.Object(in.avast) {
+		if obj := w.Info.Defs[id]; id.Name == name && obj != nil && obj.Parent() != nil && obj != types.Object(in.peer) {
 			taken = true
 		}
 	}
@@ -124,7 +125,7 @@ func (w *writer) writePeerImport(in *imports, spec *ast.ImportSpec, specs []stri
 	for id := range flow.All[*ast.Ident](in.file) {
 		used = used || w.Info.Uses[id] != nil && w.Info.Uses[id].Pkg() == name.Imported() && w.Info.Uses[id].Parent() != nil && w.survives(span{id.Pos(), id.Pos() + 1})
 	}
-	if used && name == in.avast {
+	if used && name == in.peer {
 		specs = append(specs, in.alias+" "+spec.Path.Value)
 	} else if used {
 		specs = append(specs, w.source(spec))

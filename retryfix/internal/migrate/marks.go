@@ -25,8 +25,10 @@ func (p *planner) checkMarks(s *site) {
 			s.leave("the %s at %s replaces the wait and restarts the schedule, while retry.After only lengthens the wait", mark.Name, at)
 		case mark.Leaked:
 			s.leave("the mark at %s ends an inner call and this one too; retry.Permanent does that", at)
-		case call == nil || ast.IsGenerated(p.file(mark.At)):
-			s.leave("the mark at %s cannot be rewritten as it is written", at)
+		case call == nil:
+			s.leave("the mark at %s is not a plain call; make it one first", at)
+		case ast.IsGenerated(p.file(mark.At)):
+			s.leave("the mark at %s is in a generated file", at)
 		case s.lib == known.Avast4 && p.IsNil(call.Args[0]):
 			s.leave("the mark at %s makes an error of nil, and retry.Stop does not", at)
 		case s.lib == known.Avast4 && s.options().settings[keyCondition] != nil && !s.options().attempts().is(0) && s.options().markTest() == nil:
@@ -89,6 +91,34 @@ func (p *planner) checkCallers(s *site) {
 	for _, method := range s.reach.Methods {
 		if pkg := p.others().marker(s.lib, method.Name()); pkg != "" {
 			s.leave("it calls %s through an interface, and %s has such a method and makes marks, which would be retried", method.Name(), pkg)
+		}
+	}
+}
+
+// checkStrayMarks leaves a library's calls if the package makes a mark that is not
+// seen to reach any call. It may get there through other code, as the error of an
+// io.Reader does through io.Copy, and would then be retried.
+func (p *planner) checkStrayMarks() {
+	reached := map[*ast.Ident]bool{}
+	for _, file := range p.pass.Files {
+		for call := range flow.All[*ast.CallExpr](file) {
+			for _, r := range p.Retried(call) {
+				for _, mark := range p.Reach(r.Arg).Marks {
+					reached[mark.At] = true
+				}
+			}
+		}
+	}
+	for _, file := range p.pass.Files {
+		for id := range flow.All[*ast.Ident](file) {
+			if !p.MakesMark(id) || p.IsEmptyLiteral(id) || reached[id] || known.Ignored(p.pass, id.Pos()) {
+				continue
+			}
+			for _, s := range p.sites {
+				if s.lib == known.Of(p.Object(id)) {
+					s.leave("retryfix cannot tell where the mark at %s goes; if it reaches no call of this package, put //retryfix:ignore on it", p.where(id))
+				}
+			}
 		}
 	}
 }

@@ -86,6 +86,7 @@ func run(pass *analysis.Pass) (any, error) {
 		p.checkResult(s)
 	}
 	p.pinMarks()
+	p.checkStrayMarks()
 	if p.module != nil && p.module.err != nil {
 		return nil, p.module.err
 	}

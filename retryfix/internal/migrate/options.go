@@ -76,8 +76,8 @@ func layout(head string, lines []*line, spread bool) string {
 }
 
 // moveComments gives each comment that the edits would lose to the line of the
-// setting that it stood beside or above. skip is the text that stays in the call.
-func (w *partWriter) moveComments(lines []*line, skip ast.Node) {
+// setting that it stood beside or above.
+func (w *partWriter) moveComments(lines []*line) {
 	regions := []ast.Node{w.anchor}
 	for _, n := range w.owned {
 		regions = append(regions, w.region(n))
@@ -91,7 +91,7 @@ func (w *partWriter) moveComments(lines []*line, skip ast.Node) {
 	}
 	for _, group := range groups {
 		inside := func(n ast.Node) bool { return flow.Within(group, n) }
-		if !slices.ContainsFunc(regions, inside) || skip != nil && inside(skip) || len(lines) == 0 ||
+		if !slices.ContainsFunc(regions, inside) || len(lines) == 0 ||
 			slices.ContainsFunc(w.kept, func(k span) bool { return inside(k) }) || !w.once(group) {
 			continue
 		}
@@ -126,7 +126,7 @@ func (w *partWriter) settingNear(comment *ast.CommentGroup) (k key, ok bool) {
 // writeHelper makes a helper return a policy.
 func (w *partWriter) writeHelper() {
 	lines := w.optionLines()
-	w.moveComments(lines, nil)
+	w.moveComments(lines)
 	w.deleteStatements()
 	w.replace(w.decl.Type.Results.List[0].Type, "*"+w.ours("Policy"))
 	w.replace(w.anchor, layout("return "+w.ours("MustPolicy")+"(", lines, false))
@@ -153,7 +153,7 @@ func (w *partWriter) writeCall(s *site) {
 		collect, failures = w.collectFailures()
 		lines = append(lines, &line{options: []string{collect}})
 	}
-	w.moveComments(lines, s.op)
+	w.moveComments(lines)
 	w.deleteStatements()
 	spread := w.line(s.op.Pos()) > w.line(s.call.Lparen)
 	head := w.ours(name) + "(" + ctx + ", " + op

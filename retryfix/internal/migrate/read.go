@@ -15,8 +15,7 @@ import (
 // readCall gathers the settings of a call from its arguments.
 func (s *site) readCall() {
 	args := s.call.Args[1:]
-	if _, isTuple := s.Info.TypeOf(s.op).(*types.Tuple); isTuple {
-		s.leave("its arguments are the results of another call")
+	if !s.checkArguments(s.call) {
 		return
 	}
 	switch s.lib {
@@ -36,6 +35,17 @@ func (s *site) readCall() {
 		s.readExpr(arg)
 	}
 	s.checkHelper()
+}
+
+// checkArguments leaves the part, and returns false, for a call of the form f(g()).
+func (p *part) checkArguments(call *ast.CallExpr) bool {
+	for _, arg := range call.Args {
+		if _, isTuple := p.Info.TypeOf(arg).(*types.Tuple); isTuple {
+			p.leave("the arguments of %s are the results of another call; give them variables first", types.ExprString(call.Fun))
+			return false
+		}
+	}
+	return true
 }
 
 // readExpr gathers the settings in a schedule, an option or a list of options.
@@ -86,6 +96,7 @@ func (p *part) readCallExpr(call *ast.CallExpr) {
 		}
 	case *types.Func:
 		switch {
+		case !p.checkArguments(call):
 		case known.Of(fn) != p.lib:
 			p.readHelper(call, fn)
 		case p.lib == known.Avast4:

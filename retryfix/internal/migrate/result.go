@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -18,15 +19,30 @@ var lookAtOuterError = map[known.Library][]string{
 	"github.com/pkg/errors": {"Cause", "Unwrap"},
 }
 
+// wrapsError lists functions that return an error around their argument.
+var wrapsError = map[known.Library][]string{
+	"fmt":                   {"Errorf"},
+	"errors":                {"Join"},
+	"github.com/pkg/errors": {"Wrap", "Wrapf", "WithMessage", "WithMessagef", "WithStack"},
+}
+
 // A tracker follows the error of a call through the package, to find code that
 // would behave differently now that giving up returns a *retry.Error.
 type tracker struct {
 	*site
-	seen map[ast.Node]bool
+	seen map[step]bool
+
+	wrapped bool // the code has wrapped the error, so only what unwraps it can tell
+}
+
+// A step is an expression that holds the error.
+type step struct {
+	e       ast.Expr
+	wrapped bool
 }
 
 func (p *planner) checkResult(s *site) {
-	(&tracker{s, map[ast.Node]bool{}}).followError(s.call)
+	(&tracker{site: s, seen: map[step]bool{}}).followError(s.call)
 	p.checkContextTest(s)
 }
 
@@ -65,18 +81,32 @@ func (t *tracker) followError(call *ast.CallExpr) {
 
 // follow looks at what becomes of result i of e.
 func (t *tracker) follow(e ast.Expr, i int) {
-	if t.seen[e] {
+	if t.seen[step{e, t.wrapped}] {
 		return
 	}
-	t.seen[e] = true
+	t.seen[step{e, t.wrapped}] = true
 	position := func(list []ast.Expr) int {
 		return i + slices.IndexFunc(list, func(x ast.Expr) bool { return ast.Unparen(x) == e })
 	}
 	switch parent := t.Parent(e).(type) {
 	case *ast.AssignStmt:
 		if e.Pos() > parent.TokPos {
-			t.followVariable(t.Object(parent.Lhs[position(parent.Rhs)]), parent)
+			target := parent.Lhs[position(parent.Rhs)]
+			if element, ok := target.(*ast.IndexExpr); ok {
+				target = element.X
+			}
+			t.followVariable(t.Object(target), parent)
 		}
+	case *ast.KeyValueExpr:
+		if ast.Unparen(parent.Value) == e {
+			t.followVariable(t.Object(parent.Key), parent)
+		}
+	case *ast.SendStmt:
+		t.followChannel(parent)
+	case *ast.RangeStmt:
+		t.followVariable(t.Object(cmp.Or(parent.Value, parent.Key)), parent.X)
+	case *ast.IndexExpr, *ast.UnaryExpr: // errs[i], <-errs
+		t.follow(parent.(ast.Expr), 0)
 	case *ast.ValueSpec:
 		t.followVariable(t.Object(parent.Names[position(parent.Values)]), parent)
 	case *ast.ReturnStmt:
@@ -98,7 +128,17 @@ func (t *tracker) follow(e ast.Expr, i int) {
 	}
 }
 
+// followChannel follows an error to where it is received, which may be above the send.
+func (t *tracker) followChannel(send *ast.SendStmt) {
+	for _, use := range t.Uses(t.Object(send.Chan)) {
+		t.follow(t.Reference(use), 0)
+	}
+}
+
 func (t *tracker) differs(n ast.Node, what, instead string) {
+	if t.wrapped && what != "Unwrap" && what != "Cause" {
+		return
+	}
 	t.leave("%s at %s relies on the bare last error, and giving up now returns a *retry.Error around it; use %s there first", what, t.where(n), instead)
 }
 
@@ -117,9 +157,12 @@ func (t *tracker) comparedWith(e ast.Expr) (others []ast.Expr) {
 	return others
 }
 
-// comparesText reports whether a call of Error is tested in a way that a prefix would upset.
-func (t *tracker) comparesText(call *ast.CallExpr) bool {
-	return len(t.comparedWith(call)) > 0 || known.Calls(t.Info, t.Parent(call), "strings", "HasPrefix", "EqualFold")
+// comparesText reports whether an error's text is tested in a way that a prefix would upset.
+func (t *tracker) comparesText(text ast.Expr) bool {
+	if assign, ok := t.Parent(text).(*ast.AssignStmt); ok && assign.Tok == token.DEFINE && assign.Rhs[0] == text {
+		return slices.ContainsFunc(t.Uses(t.Object(assign.Lhs[0])), func(use *ast.Ident) bool { return use.Pos() > assign.End() && t.comparesText(use) })
+	}
+	return len(t.comparedWith(text)) > 0 || known.Calls(t.Info, t.Parent(text), "strings", "HasPrefix", "EqualFold")
 }
 
 // followVariable follows the uses of v that can see the value given to it at from.
@@ -199,6 +242,12 @@ func (t *tracker) followArgument(call *ast.CallExpr, i int) {
 	}
 	if lib == "errors" && t.lib == known.Avast4 && i == 0 && name != "Join" {
 		t.checkErrorList(call, name)
+	}
+	if t.IsAppend(call) {
+		t.follow(call, 0)
+	}
+	if slices.Contains(wrapsError[lib], name) {
+		(&tracker{t.site, t.seen, true}).follow(call, 0)
 	}
 	t.followParam(call.Fun, i)
 }

@@ -111,7 +111,7 @@ func (p *planner) constant(e ast.Expr) (float64, bool) {
 }
 
 // isPure reports whether e can be evaluated twice, or not at all, to the same effect.
-func (p *planner) isPure(e ast.Expr) bool {
+func (p *planner) isPure(e ast.Node) bool {
 	pure := true
 	ast.Inspect(e, func(n ast.Node) bool {
 		switch n := n.(type) {
@@ -138,8 +138,8 @@ func (p *part) canMove(e ast.Expr) bool {
 	return flow.Within(e, p.anchor) || p.resolves(e, p.anchor.Pos()) && (p.isJustBefore(e) || p.isPure(e) && p.isSteady(e))
 }
 
-// isJustBefore reports whether only statements that build the settings run
-// between e and the anchor.
+// isJustBefore reports whether the statements between e and the anchor only build
+// the settings or, where e has no effect on them, declare variables.
 func (p *part) isJustBefore(e ast.Expr) bool {
 	from, list := p.Statement(e)
 	to, _ := p.Statement(p.anchor)
@@ -148,11 +148,20 @@ func (p *part) isJustBefore(e ast.Expr) bool {
 		return false
 	}
 	for _, stmt := range list[first:last] {
-		if !slices.ContainsFunc(p.owned, func(n ast.Node) bool { return n.Pos() == stmt.Pos() }) {
+		if !slices.ContainsFunc(p.owned, func(n ast.Node) bool { return n.Pos() == stmt.Pos() }) && (!p.isPure(e) || !p.onlyDeclares(stmt)) {
 			return false
 		}
 	}
 	return true
+}
+
+// onlyDeclares reports whether stmt declares variables, and changes nothing.
+func (p *planner) onlyDeclares(stmt ast.Stmt) bool {
+	if assign, ok := stmt.(*ast.AssignStmt); ok {
+		return assign.Tok == token.DEFINE && len(assign.Lhs) == 1 && p.isPure(assign)
+	}
+	_, ok := stmt.(*ast.DeclStmt)
+	return ok && p.isPure(stmt)
 }
 
 // runsFirst reports whether n is evaluated once each time that its statement
@@ -185,8 +194,17 @@ func (p *planner) isSteady(e ast.Expr) bool {
 			return false
 		case *ast.StarExpr, *ast.IndexExpr:
 			steady = false
+		case *ast.SelectorExpr: // code out of sight can set a field, or another package's variable
+			_, isVariable := p.Object(n).(*types.Var)
+			steady = steady && !isVariable
 		case *ast.Ident:
 			v := p.Object(n)
+			if v, ok := v.(*types.Var); ok {
+				switch v.Type().Underlying().(type) {
+				case *types.Map, *types.Chan: // its length changes with no assignment
+					steady = false
+				}
+			}
 			for _, w := range p.Writes(v) {
 				_, addressed := w.At.(*ast.UnaryExpr)
 				earlier := flow.IsLocal(v) && !addressed && w.At.End() < e.Pos() && p.Func(w.At) == p.Func(e)

@@ -45,7 +45,11 @@ func (w *writer) write(sites []*site) {
 		}
 		for _, mark := range s.reach.Marks {
 			if name := w.Reference(mark.At); w.once(name) {
-				w.replace(name, w.packageName(name, string(known.Retry), "retry")+".Stop")
+				dot := "."
+				if selector := asSelector(name); selector != nil { // a comment may follow the dot
+					dot = w.source(span{selector.X.End(), selector.Sel.Pos()})
+				}
+				w.replace(name, w.packageName(name, string(known.Retry), "retry")+dot+"Stop")
 			}
 		}
 	}
@@ -130,12 +134,19 @@ func (w *writer) checkDropped(p *part) {
 				}
 			case *ast.Ident:
 				v, ok := w.Info.Uses[n].(*types.Var)
-				if ok && v.Kind() == types.LocalVar && !slices.Contains(p.variables, types.Object(v)) && !slices.ContainsFunc(w.Uses(v), w.isRead) {
+				if ok && v.Kind() == types.LocalVar && !slices.ContainsFunc(w.Uses(v), w.isRead) && !w.holdsSettings(v) {
 					p.leave("the rewrite has no use for %s, which would be left unused", n.Name)
 				}
 			}
 		}
 	}
+}
+
+// holdsSettings reports whether the rewrite of some call deletes the variable v.
+func (w *writer) holdsSettings(v types.Object) bool {
+	return slices.ContainsFunc(w.remaining(), func(s *site) bool {
+		return slices.ContainsFunc(s.parts(), func(p *part) bool { return slices.Contains(p.variables, v) })
+	})
 }
 
 // isRead reports whether a variable is still read at use after the edits.

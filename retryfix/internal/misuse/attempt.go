@@ -69,22 +69,27 @@ func (c *checker) checkLoopAttempt(attempts *ast.CallExpr) {
 // hasTimeout reports whether the last AttemptTimeout in sight among a call's
 // options, or its policy's, is not zero.
 func (c *checker) hasTimeout(call *ast.CallExpr) (found bool) {
+	seen := map[ast.Expr]bool{}
 	var visit func(ast.Expr)
 	visit = func(e ast.Expr) {
+		if e == nil || seen[e] {
+			return
+		}
+		seen[e] = true
 		var list []ast.Expr
-		switch e := c.Resolve(e).(type) {
+		switch e := ast.Unparen(e).(type) {
 		case *ast.CompositeLit:
 			list = e.Elts
-		case *ast.SelectorExpr:
-			if w := c.Writes(c.Object(e)); len(w) == 1 && w[0].Value != nil && !flow.Within(e, w[0].Value) {
-				list = []ast.Expr{w[0].Value}
-			}
+		case *ast.Ident, *ast.SelectorExpr:
+			list = c.valuesOf(e)
 		case *ast.CallExpr:
 			if known.Calls(c.Info, e, known.Retry, "AttemptTimeout") {
 				d := c.Info.Types[e.Args[0]].Value
 				found = d == nil || constant.Sign(d) != 0
-			} else if _, isBuiltin := c.Object(e.Fun).(*types.Builtin); isBuiltin || known.Calls(c.Info, e, known.Retry, "MustPolicy", "NewPolicy") {
+			} else if c.IsAppend(e) || known.Calls(c.Info, e, known.Retry, "MustPolicy", "NewPolicy") {
 				list = e.Args
+			} else if _, body := c.Function(e.Fun); body != nil && len(flow.Returns(body)) == 1 {
+				list = flow.Returns(body)[0].Results
 			}
 		}
 		for _, option := range list {
@@ -98,6 +103,24 @@ func (c *checker) hasTimeout(call *ast.CallExpr) (found bool) {
 		visit(arg)
 	}
 	return found
+}
+
+// valuesOf returns what a variable or a field holds: its only value, and what is
+// appended to it above e. It returns nil if that cannot be told.
+func (c *checker) valuesOf(e ast.Expr) (values []ast.Expr) {
+	v := c.Object(e)
+	for i, w := range c.Writes(v) {
+		call, _ := w.Value.(*ast.CallExpr)
+		switch appends := call != nil && flow.IsLocal(v) && c.IsAppend(call) && c.Object(call.Args[0]) == v; {
+		case w.Kind == flow.Passed || i > 0 && !appends:
+			return nil
+		case i == 0:
+			values = append(values, w.Value)
+		case call.End() < e.Pos():
+			values = append(values, call.Args[1:]...)
+		}
+	}
+	return values
 }
 
 func isContext(t types.Type) bool { return known.IsType(t, "context", "Context") }
@@ -115,6 +138,9 @@ func (c *checker) checkContexts(a attempt) {
 			_, outlives := n.(*ast.GoStmt)
 			_, cleansUp := n.(*ast.DeferStmt)
 			return !outlives && !cleansUp
+		}
+		if usesOwn && known.Calls(c.Info, call, "context", "Done") { // it may well wait for both
+			return true
 		}
 		for _, ctx := range c.contextsFor(call) {
 			isCalls := a.outer != nil && types.ExprString(ctx) == types.ExprString(a.outer)
@@ -137,7 +163,7 @@ func (c *checker) contextsFor(call *ast.CallExpr) (contexts []ast.Expr) {
 		return nil
 	}
 	for result := range sig.Results().Variables() {
-		if t := result.Type(); known.IsError(t) || isContext(t) || openKind(t) != "" {
+		if t := result.Type(); known.IsError(t) || isContext(t) || known.IsType(t, "iter", "Seq2") || openKind(t) != "" {
 			sends := known.Calls(c.Info, call, "net/http", "Do", "RoundTrip") // a request holds its context
 			return slices.DeleteFunc(slices.Clone(call.Args), func(arg ast.Expr) bool { return !sends && !isContext(c.Info.TypeOf(arg)) })
 		}

@@ -69,8 +69,8 @@ func (c *checker) mayReport(n ast.Node, loop ast.Expr) bool {
 	return false
 }
 
-// onlyAsks reports whether a name is used only to call a Loop's Err or AttemptTimeout.
+// onlyAsks reports whether a name is used only to call a Loop's Err, State or AttemptTimeout.
 func (c *checker) onlyAsks(id *ast.Ident) bool {
 	selector, ok := c.Parent(id).(*ast.SelectorExpr)
-	return ok && (selector.Sel.Name == "Err" || selector.Sel.Name == "AttemptTimeout")
+	return ok && slices.Contains([]string{"Err", "State", "AttemptTimeout"}, selector.Sel.Name)
 }

@@ -35,8 +35,7 @@ func (c *checker) looksFor(call *ast.CallExpr, lib known.Library) bool {
 		}
 		seen[n] = true
 		for id := range flow.All[*ast.Ident](n) {
-			_, inLiteral := c.Parent(c.Reference(id)).(*ast.CompositeLit)
-			if known.Of(c.Object(id)) == lib && (id.Name == "IsRecoverable" || id.Name == "PermanentError" && !inLiteral) {
+			if known.Of(c.Object(id)) == lib && (id.Name == "IsRecoverable" || id.Name == "PermanentError" && (!c.MakesMark(id) || c.IsEmptyLiteral(id))) {
 				return true
 			}
 			if fn, _ := c.Function(id); search(fn) || search(c.Resolve(id)) {

@@ -3,6 +3,7 @@ package misuse
 import (
 	"go/ast"
 	"go/types"
+	"slices"
 	"strings"
 
 	"github.com/retry/retry/retryfix/internal/known"
@@ -20,7 +21,7 @@ func checkShared(c *checker, call *ast.CallExpr) {
 func (c *checker) servesOneCall(e ast.Expr) bool {
 	switch parent := c.Parent(e).(type) {
 	case *ast.CallExpr:
-		if builtin, ok := c.Object(parent.Fun).(*types.Builtin); ok && builtin.Name() == "append" || known.Calls(c.Info, parent, known.Retry, "MustPolicy", "NewPolicy") {
+		if c.IsAppend(parent) || known.Calls(c.Info, parent, known.Retry, "MustPolicy", "NewPolicy") {
 			return c.servesOneCall(parent)
 		}
 		return c.makesCall(parent) || known.Calls(c.Info, parent, known.Retry+"/retrygrpc", "WithOptions") && c.isPassedOn(parent)
@@ -30,11 +31,28 @@ func (c *checker) servesOneCall(e ast.Expr) bool {
 		_, isList := c.Info.TypeOf(parent).Underlying().(*types.Slice)
 		return isList && c.servesOneCall(parent)
 	case *ast.AssignStmt:
-		return len(parent.Rhs) == 1 && c.isUsedOnce(parent.Lhs[0], parent)
+		return slices.Contains(parent.Rhs, e) && c.isUsedOnce(parent.Lhs[slices.Index(parent.Rhs, e)], parent)
 	case *ast.ValueSpec:
-		return len(parent.Values) == 1 && c.isUsedOnce(parent.Names[0], parent)
+		return slices.Contains(parent.Values, e) && c.isUsedOnce(parent.Names[slices.Index(parent.Values, e)], parent)
+	case *ast.ReturnStmt:
+		decl, ok := c.Func(parent).(*ast.FuncDecl)
+		return ok && c.isCalledForEachCall(decl)
 	}
 	return false
+}
+
+// isCalledForEachCall reports whether a private function is called only among the
+// arguments of calls.
+func (c *checker) isCalledForEachCall(decl *ast.FuncDecl) bool {
+	uses := c.Uses(c.Object(decl.Name))
+	return !decl.Name.IsExported() && len(uses) > 0 && !slices.ContainsFunc(uses, func(use *ast.Ident) bool {
+		call := c.CallOf(use)
+		if call == nil {
+			return true
+		}
+		outer, ok := c.Parent(call).(*ast.CallExpr)
+		return !ok || !c.makesCall(outer)
+	})
 }
 
 // isPassedOn reports whether a gRPC option is an argument of a call that takes a context.

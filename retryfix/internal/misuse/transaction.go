@@ -83,7 +83,19 @@ func (c *checker) dropsError(call *ast.CallExpr, tx types.Object) bool {
 			return true
 		}
 		err, ok := c.Object(target).(*types.Var)
-		return ok && known.IsError(err.Type()) && err.Kind() == types.LocalVar && err.Pos() > c.Func(call).Pos() && !c.isHandled(err, parent, tx)
+		return ok && known.IsError(err.Type()) && err.Pos() > c.Func(call).Pos() && flow.IsLocal(err) &&
+			!c.isHandled(err, parent, tx) && !c.isReturnedByName(err, parent)
+	}
+	return false
+}
+
+// isReturnedByName reports whether a bare return can give the error that the named
+// result err gets at from.
+func (c *checker) isReturnedByName(err *types.Var, from ast.Node) bool {
+	for stmt := range flow.All[*ast.ReturnStmt](c.Func(from)) {
+		if err.Kind() == types.ResultVar && len(stmt.Results) == 0 && stmt.Pos() > from.End() && c.Keeps(err, from, stmt) {
+			return true
+		}
 	}
 	return false
 }
@@ -91,9 +103,10 @@ func (c *checker) dropsError(call *ast.CallExpr, tx types.Object) bool {
 // isHandled reports whether the error that err gets at from is put to any use but
 // an "if err != nil" that goes on regardless.
 func (c *checker) isHandled(err types.Object, from *ast.AssignStmt, tx types.Object) bool {
+	declaration := &ast.Ident{NamePos: err.Pos()}
 	return slices.ContainsFunc(c.Uses(err), func(use *ast.Ident) bool {
 		// In a loop, a use above the assignment may see it too.
-		if above := use.Pos() < from.Pos() && c.Repeats(from, c.Writes(err)[0].At); !above && !c.Sees(use, from) {
+		if above := use.Pos() < from.Pos() && c.Repeats(from, declaration); !above && !c.Sees(use, from) {
 			return false
 		}
 		for check := flow.Enclosing[*ast.IfStmt](c.Index, use); check != nil; check = flow.Enclosing[*ast.IfStmt](c.Index, check) {
@@ -105,12 +118,16 @@ func (c *checker) isHandled(err types.Object, from *ast.AssignStmt, tx types.Obj
 	})
 }
 
-// onlyLogs reports whether a block goes on after nothing but calls that leave tx alone.
+// onlyLogs reports whether a block goes on, or returns success, after nothing but
+// calls that leave tx alone.
 func (c *checker) onlyLogs(block *ast.BlockStmt, tx types.Object) bool {
 	return !c.Mentions(block, tx) && !slices.ContainsFunc(block.List, func(stmt ast.Stmt) bool {
 		switch stmt := stmt.(type) {
 		case *ast.BranchStmt:
 			return stmt.Tok != token.CONTINUE
+		case *ast.ReturnStmt:
+			results := c.Signature(c.Func(stmt)).Results()
+			return len(stmt.Results) == 0 || !c.IsNil(stmt.Results[len(stmt.Results)-1]) || !known.IsError(results.At(results.Len()-1).Type())
 		case *ast.ExprStmt:
 			return endsFunction(stmt.X)
 		}

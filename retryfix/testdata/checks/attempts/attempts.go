@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"io"
+	"iter"
 	"log/slog"
 	"net/http"
 	"time"
@@ -96,4 +97,36 @@ func closedValues(ctx context.Context) {
 		resp.Body = io.NopCloser(bytes.NewReader(body))
 		return resp, err
 	}, timed)
+}
+
+func timedPolicy() *retry.Policy { return retry.MustPolicy(retry.AttemptTimeout(time.Second)) }
+
+func timeoutFromElsewhere(ctx context.Context) {
+	_ = retry.Do(ctx, func(context.Context) error { return ping(ctx) }, timedPolicy()) // want `ctx is from outside`
+	options := []retry.Option{retry.MaxRetries(1)}
+	_ = retry.Do(ctx, func(context.Context) error { return ping(ctx) }, options...)
+	options = append(options, retry.AttemptTimeout(time.Second))
+	_ = retry.Do(ctx, func(context.Context) error { return ping(ctx) }, options...) // want `ctx is from outside`
+}
+
+func stream(ctx context.Context, feed func(context.Context) iter.Seq2[int, error]) {
+	_ = retry.Seq(ctx, func(context.Context, *int) iter.Seq2[int, error] { return feed(ctx) }, timed) // want `ctx is from outside`
+	_ = retry.Seq(ctx, func(ctx context.Context, _ *int) iter.Seq2[int, error] { return feed(ctx) }, timed)
+}
+
+func waitsForBoth(ctx context.Context) error {
+	return timed.Do(ctx, func(own context.Context) error {
+		select {
+		case <-ctx.Done():
+		case <-own.Done():
+		}
+		return own.Err()
+	})
+}
+
+type undoable struct{ options, saved []retry.Option }
+
+func (u *undoable) optionsThatFeedEachOther(ctx context.Context) error {
+	u.saved, u.options = u.options, u.saved
+	return retry.Do(ctx, ping, u.options...)
 }

@@ -100,3 +100,10 @@ func onPurpose(ctx context.Context) {
 	for range retry.NewLoop(ctx).Attempts() {
 	}
 }
+
+func onlyReadsState(ctx context.Context) {
+	loop := retry.NewLoop(ctx)
+	for range loop.Attempts() { // want `can end with no Report`
+		_ = loop.State()
+	}
+}

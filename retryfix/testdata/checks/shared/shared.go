@@ -45,3 +45,14 @@ func pacers(ctx context.Context) {
 	_ = retry.Do(ctx, ping, retry.NewPacer()) // want `this pacer serves a single call`
 	_ = retry.Do(ctx, ping, pacer)
 }
+
+func fresh() *retry.Policy { return retry.MustPolicy(retry.NewPacer()) } // want `serves a single call`
+
+func lasting() *retry.Policy { return retry.MustPolicy(retry.NewPacer()) }
+
+func helpersAndLists(ctx context.Context) *client {
+	_ = retry.Do(ctx, ping, fresh())
+	limit, budget := retry.MaxRetries(1), retry.NewBudget(0.1, 10) // want `serves a single call`
+	_ = retry.Do(ctx, ping, limit, budget)
+	return &client{lasting()}
+}

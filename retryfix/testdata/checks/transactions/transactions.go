@@ -66,3 +66,17 @@ func right(ctx context.Context, db *sql.DB, other *sql.Tx) {
 		return
 	})
 }
+
+func namedResult(ctx context.Context, db *sql.DB) {
+	_, _ = retrysql.Tx(ctx, db, nil, func(_ context.Context, tx *sql.Tx) (n int, err error) {
+		_, err = tx.Exec("overwritten") // want `error is dropped`
+		if _, err = tx.Exec("checked"); err != nil {
+			return
+		}
+		if _, err := tx.Exec("taken for a success"); err != nil { // want `error is dropped`
+			return 0, nil
+		}
+		_, err = tx.Exec("returned")
+		return
+	})
+}

@@ -3,6 +3,7 @@ package reasons
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -93,4 +94,36 @@ func searchesEveryAttempt() bool {
 func wantsTheList() bool {
 	var list retry.Error
 	return errors.As(retry.Do(work), &list) // want `looks for avast's list of errors`
+}
+
+func comparesInField() bool {
+	result := struct{ err error }{err: backoff.Retry(work, &backoff.ZeroBackOff{})} // want `a comparison at`
+	return result.err == io.EOF
+}
+
+func comparesInList(errs []error) bool {
+	errs = append(errs, backoff.Retry(work, &backoff.ZeroBackOff{})) // want `a comparison at`
+	return errs[0] == io.EOF
+}
+
+func comparesFromChannel(done chan error) bool {
+	done <- backoff.Retry(work, &backoff.ZeroBackOff{}) // want `a comparison at`
+	return <-done == io.EOF
+}
+
+func comparesSavedText() bool {
+	text := backoff.Retry(work, &backoff.ZeroBackOff{}).Error() // want `a test of the error's text`
+	return text == "EOF"
+}
+
+func wrapsAndUnwraps() bool {
+	return errors.Unwrap(fmt.Errorf("load: %w", backoff.Retry(work, &backoff.ZeroBackOff{}))) == io.EOF // want `Unwrap at`
+}
+
+func comparesItsOwnWrapper() bool {
+	return fmt.Errorf("load: %w", backoff.Retry(work, &backoff.ZeroBackOff{})) == io.EOF // want `can be rewritten`
+}
+
+func argumentsFromCall(pair func() (backoff.BackOff, context.Context)) error {
+	return backoff.Retry(work, backoff.WithContext(pair())) // want `are the results of another call`
 }

@@ -3,6 +3,7 @@ package avast4
 import "example.com/fixtures/world"
 
 var Programs = map[string]world.Program{
+	"searchesWrappedErrors":      {Run: searchesWrappedErrors},
 	"defaults":                   {Run: defaults, Jitter: true, ErrorList: true},
 	"fixedDelay":                 {Run: fixedDelay},
 	"countFromVariable":          {Run: countFromVariable, ErrorList: true},

@@ -3,6 +3,7 @@ package avast4
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/avast/retry-go/v4"
@@ -166,4 +167,12 @@ func nestedCalls(_ context.Context, w *world.World) error {
 	return retry.Do(func() error {
 		return retry.Do(func() error { return try(w) }, retry.Attempts(2), steady, lastError)
 	}, threeTimes, retry.Delay(time.Second), steady, lastError)
+}
+
+func searchesWrappedErrors(_ context.Context, w *world.World) error {
+	err := retry.Do(w.Try, retry.Attempts(3), retry.DelayType(retry.FixedDelay))
+	if err != nil {
+		w.Log(errors.Is(fmt.Errorf("load: %w", err), world.ErrSlow))
+	}
+	return err
 }

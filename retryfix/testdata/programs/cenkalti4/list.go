@@ -29,4 +29,9 @@ var Programs = map[string]world.Program{
 	"helperAndCount":           {Run: helperAndCount, Timed: true},
 	"operationIsComputedOnce":  {Run: operationIsComputedOnce},
 	"hookChangesItsParameter":  {Run: hookChangesItsParameter},
+	"markThroughPointer":       {Run: markThroughPointer},
+	"markThroughChannel":       {Run: markThroughChannel},
+	"settingsChangeOutOfSight": {Run: settingsChangeOutOfSight},
+	"operationIsReplaced":      {Run: operationIsReplaced},
+	"innerCallHasVariable":     {Run: innerCallHasVariable},
 }

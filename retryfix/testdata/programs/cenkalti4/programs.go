@@ -229,3 +229,52 @@ func hookChangesItsParameter(_ context.Context, w *world.World) error {
 		w.Notify(e, wait)
 	})
 }
+
+func markThrough(err *error) {
+	if errors.Is(*err, world.ErrFatal) {
+		*err = backoff.Permanent(*err)
+	}
+}
+
+func markThroughPointer(_ context.Context, w *world.World) error {
+	return backoff.Retry(func() (err error) {
+		defer markThrough(&err)
+		return w.Try()
+	}, &backoff.ZeroBackOff{})
+}
+
+func sendMarked(w *world.World, done chan<- error) { done <- backoff.Permanent(w.Try()) }
+
+func markThroughChannel(_ context.Context, w *world.World) error {
+	return backoff.Retry(func() error {
+		done := make(chan error)
+		go sendMarked(w, done)
+		return <-done
+	}, &backoff.ZeroBackOff{})
+}
+
+type config struct{ wait time.Duration }
+
+func (c *config) reload() { *c = config{time.Hour} }
+
+func settingsChangeOutOfSight(_ context.Context, w *world.World) error {
+	c, hosts := &config{time.Second}, map[string]bool{"a": true, "b": true}
+	b := backoff.WithMaxRetries(backoff.NewConstantBackOff(c.wait), uint64(len(hosts)))
+	c.reload()
+	clear(hosts)
+	return backoff.Retry(w.Try, b)
+}
+
+func operationIsReplaced(_ context.Context, w *world.World) error {
+	job := &struct{ try func() error }{w.Try}
+	return backoff.RetryNotify(job.try, &backoff.ZeroBackOff{}, func(error, time.Duration) {
+		job.try = func() error { return nil }
+	})
+}
+
+func innerCallHasVariable(_ context.Context, w *world.World) error {
+	return backoff.Retry(func() error {
+		inner := backoff.WithMaxRetries(&backoff.ZeroBackOff{}, 1)
+		return backoff.Retry(w.Try, inner)
+	}, backoff.WithMaxRetries(backoff.NewConstantBackOff(time.Second), 2))
+}

@@ -45,3 +45,17 @@ func schedule() backoff.BackOff {
 func helper(pull func() error) error {
 	return backoff.Retry(pull, schedule()) // want `can be rewritten`
 }
+
+func oddPlaces(send func() error) error {
+	return retry.Do(retry.RetryableFunc( /* converted */ send), retry.RetryIf(func(err error) bool { // want `can be rewritten`
+		return retry.IsRecoverable(err) && // the caller has gone
+			err != context.Canceled
+	}))
+}
+
+func afterTheDot(send func() error) error {
+	return backoff.Retry(func() error { // want `can be rewritten`
+		return backoff. // never twice
+				Permanent(send())
+	}, &backoff.ZeroBackOff{})
+}
