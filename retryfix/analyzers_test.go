@@ -31,6 +31,7 @@ func TestChecksReportMisuseAndNothingElse(t *testing.T) {
 	}
 	for _, check := range misuse.Analyzers() {
 		t.Run(check.Name, func(t *testing.T) {
+			t.Parallel()
 			require.NotEmpty(t, packages[check.Name])
 			analysistest.Run(t, fixtures(t), check, packages[check.Name]...)
 		})

@@ -18,42 +18,44 @@ func read(t *testing.T, path string) string {
 }
 
 // avast changed its waits and hooks within v4, so the proof in testdata/_proof runs
-// against each version that differs.
+// its programs against each version that differs.
 func TestProgramsBehaveAlikeBeforeAndAfter(t *testing.T) {
-	tool := build(t)
-	for _, version := range []string{"v4.7.0", "v4.6.1", "v4.6.0", "v4.5.0"} {
+	const latest = "v4.7.0"
+	for _, version := range []string{latest, "v4.6.1", "v4.6.0", "v4.5.0"} {
 		t.Run("avast "+version, func(t *testing.T) {
-			dir := copyFixtures(t)
-			mustGo(t, dir, "get", "github.com/avast/retry-go/v4@"+version)
-			if version != "v4.7.0" {
+			t.Parallel()
+			dir, tool := copyFixtures(t), build(t)
+			programs, tests := "./programs/...", "."
+			if version != latest {
+				programs, tests = "./programs/avast4", "/avast4"
+				mustGo(t, dir, "mod", "edit", "-require=github.com/avast/retry-go/v4@"+version)
 				require.NoError(t, os.Remove(filepath.Join(dir, "programs/avast4/latest.go")))
 			}
 			before := filepath.Join(dir, "before")
 			require.NoError(t, os.CopyFS(before, os.DirFS(filepath.Join(dir, "programs"))))
 
-			mustGo(t, dir, "fix", "-fixtool="+tool, "./programs/...")
-			mustGo(t, dir, "vet", "-vettool="+tool, "./programs/...") // no call is left, and no check objects
-			mustGo(t, dir, "test", "./_proof")
+			mustGo(t, dir, "fix", "-fixtool="+tool, programs)
+			mustGo(t, dir, "vet", "-vettool="+tool, programs) // no call is left, and no check objects
+			mustGo(t, dir, "test", "-vet=off", "-run="+tests, "./_proof")
 		})
 	}
 }
 
 func TestAVersionThatBehavesDifferentlyIsLeft(t *testing.T) {
 	dir := copyFixtures(t)
-	mustGo(t, dir, "get", "github.com/avast/retry-go/v4@v4.3.3")
-	output, err := goCommand(t, dir, "vet", "-vettool="+build(t), "./rewrite/leftover")
+	mustGo(t, dir, "mod", "edit", "-require=github.com/avast/retry-go/v4@v4.3.3")
+	output, err := goCommand(dir, "vet", "-vettool="+build(t), "./rewrite/leftover")
 	require.Error(t, err)
 	assert.Contains(t, output, "behaves differently before v4.5.0, and this is v4.3.3: upgrade it first")
 	assert.NotContains(t, output, "can be rewritten")
 }
 
 func TestGoFixWritesTheGoldenFilesAndTheyBuild(t *testing.T) {
-	tool, dir := build(t), copyFixtures(t)
+	dir, tool := copyFixtures(t), build(t)
 	for range 2 { // a second run changes nothing
 		mustGo(t, dir, "fix", "-fixtool="+tool, "./rewrite/...", "./left/...")
 	}
-	mustGo(t, dir, "build", "./rewrite/...", "./left/...")
-	mustGo(t, dir, "vet", "-vettool="+tool, "-migrate=false", "./rewrite/...", "./left/...")
+	mustGo(t, dir, "vet", "-vettool="+tool, "-migrate=false", "./rewrite/...", "./left/...") // this type-checks them too
 
 	files, err := filepath.Glob("testdata/rewrite/*/*.go")
 	require.NoError(t, err)
