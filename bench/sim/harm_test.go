@@ -49,7 +49,7 @@ func TestThePacerDoesNoHarm(t *testing.T) {
 		{"a batch whose deadline leaves 0.2 s to spare after a blip", tightDeadlines()},
 		{"10% to 90% of attempts fail at random; steady overload; failures that are 30 s timeouts", unreliableServers()},
 		{"the other calls, beside a dead route or a throttled tenant that has up to 90% of them", badNeighbours()},
-		{"the same dead route, where every other call needs one retry", deadRouteAndOneRetry()},
+		{"the same dead route, where the other calls all need one retry", deadRouteAndOneRetry()},
 		{"calls with little time, behind a backlog; a 401 each; pollers; a mock that fails each call up to eight times", smallCases()},
 	} {
 		t.Run(kind.name, func(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 )
 
 // A Call is one call's part in pacing. It belongs to one goroutine, and allocates
-// nothing until it waits. With no Group, only Report and Wait must not be called.
+// nothing until it waits. Report and Wait need a Group; the other methods do not.
 type Call struct {
 	Group *Group
 	Key   Key
@@ -15,13 +15,14 @@ type Call struct {
 
 // A member is the state of a call that has waited. Its dependency's mutex guards it.
 type member struct {
-	d        *dependency
-	listed   *list.Element // in d.running
-	since    moment        // it was listed
-	attempt  attempt       // the one under way, or zero
-	held     time.Duration // in queues, so far
-	retries  int           // let out so far
-	refusals int           // of attempts that a limit let out, from the first when most other calls were served
+	d          *dependency
+	listed     *list.Element // in d.running
+	since      moment        // it was listed
+	attempt    attempt       // the one under way, or zero
+	held       time.Duration // in queues, so far
+	retries    int           // let out so far
+	refusals   int           // of attempts that a limit let out
+	singledOut bool          // one of those came while most other calls were served
 
 	began     moment        // its first wait
 	failedAt  moment        // its latest wait began
@@ -141,7 +142,7 @@ func (c *Call) End() {
 // Restart says that the call's limits have begun again.
 func (c *Call) Restart() {
 	if m := c.m; m != nil {
-		m.life, m.began, m.turns, m.retries, m.refusals = life{}, clock(), 0, 0, 0
+		m.life, m.began, m.turns, m.retries, m.refusals, m.singledOut = life{}, clock(), 0, 0, 0, false
 	}
 }
 

@@ -124,17 +124,17 @@ func (l *limit) refuse(now moment, m *member) {
 		return
 	}
 	l.refusals.add(m.refusals, 1)
+	m.refusals++
 	switch common := l.refusals.common(); {
-	case m.refusals > 0 && common:
-		m.refusals++
-		m.turns = 0 // other calls go first, and show when there is room again
-		return
-	case m.refusals > 0:
-		m.refusals++
+	case m.singledOut && !common:
 		l.last -= gap(l.rate) // it is probably personal, and used none of the allowance
 		return
-	case !common: // a refusal among many shows nothing about the call
-		m.refusals = 1
+	case !common: // any earlier refusals were among many, and showed nothing about the call
+		m.singledOut, m.refusals = true, 1
+	case m.refusals > 1:
+		if m.turns = 0; m.singledOut { // other calls go first, and show when there is room again
+			return
+		}
 	}
 	if l.attempts++; !l.refusals.blameRate() {
 		if !l.searching {

@@ -12,7 +12,7 @@ const (
 	mostFailures  = 1000 // where successes are rare even in good times
 )
 
-// scoutAttempts is how far one call goes on unheld before any other is dropped.
+// scoutAttempts is how far one call, the scout, goes on unheld before any other is dropped.
 // Each call may simply need several attempts, as it does with many a mock.
 const scoutAttempts = 6
 

@@ -75,7 +75,8 @@ func (w waiter) awaitRetry(t Turn, forecast Forecaster) (futile bool) {
 			return true
 		}
 	}
-	mayHold := t.Hold && (d.failureTime.mean > slowFailure || !o.sample(w.member))
+	overloaded := d.failureTime.mean > slowFailure // then a sample would only add to the load
+	mayHold := t.Hold && (overloaded || !o.sample(w.member))
 	w.sleep(ready)
 	if !mayHold || !o.holding() || w.ctx.Err() != nil || o.scouts(w.member, t.Counted) {
 		return futile
