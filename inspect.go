@@ -12,9 +12,14 @@ import (
 	"github.com/retry/retry/internal/phrase"
 )
 
-// maxDepth is the longest chain of wrapped errors that is followed. A longer one
-// is taken to be a cycle.
-const maxDepth = 100_000
+const (
+	// maxDepth is the longest chain of wrapped errors that is followed. A longer one
+	// is taken to be a cycle.
+	maxDepth = 100_000
+	// branchDepth is what a step counts for where it takes stack, of which
+	// WebAssembly has little.
+	branchDepth = 10
+)
 
 // marks is what the tree of an error says about retrying it.
 type marks struct {
@@ -133,7 +138,7 @@ func sentinelMark(err error) mark {
 // walkTransient adds the marks beneath a Transient.
 func (m *marks) walkTransient(err error, ignore mark, depth int) {
 	var beneath marks
-	if beneath.walk(err, ignore, depth+1); beneath.has(markPermanent) {
+	if beneath.walk(err, ignore, depth+branchDepth); beneath.has(markPermanent) {
 		beneath.found &^= markProgress // it was for the inner call, which the Permanent ended
 	}
 	if !m.has(markHealth) {
@@ -145,7 +150,7 @@ func (m *marks) walkTransient(err error, ignore mark, depth int) {
 
 func (m *marks) walkAll(errs []error, ignore mark, depth int) {
 	for _, err := range errs {
-		m.walk(err, ignore, depth+1)
+		m.walk(err, ignore, depth+branchDepth)
 	}
 }
 
@@ -155,7 +160,7 @@ func (m *marks) walkAs(list interface{ As(any) bool }, next error, ignore mark, 
 	// A plain wrapper gives itself or next here, and walk covers both.
 	var first error
 	if list.As(&first) && reflect.TypeOf(first) != reflect.TypeOf(list) && reflect.TypeOf(first) != reflect.TypeOf(next) {
-		m.walk(first, ignore, depth+1)
+		m.walk(first, ignore, depth+branchDepth)
 	}
 	// Its other errors cannot be walked, but a Permanent must not be missed.
 	if m.safely(func() bool { return list.As(new(permanentSearch)) }) {

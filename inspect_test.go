@@ -118,4 +118,9 @@ func TestACyclicErrorEndsTheCallSinceItMayHideAMark(t *testing.T) {
 func TestAMarkIsFoundInAVeryWideOrDeepError(t *testing.T) {
 	require.True(t, retry.IsPermanent(errors.Join(append(slices.Repeat(flaky, 300_000), permanent)...)))
 	require.True(t, retry.IsPermanent(append(chainedList(slices.Repeat(flaky, 20_000)), permanent)))
+	nested := permanent
+	for range 9000 {
+		nested = errors.Join(nested, errFlaky)
+	}
+	require.True(t, retry.IsPermanent(nested))
 }
