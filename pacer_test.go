@@ -114,12 +114,14 @@ func TestAPacedSuccessAllocatesNothing(t *testing.T) {
 	}
 	assert.Zero(t, testing.AllocsPerRun(100, calls))
 
-	other := retry.NewLoop(ctx, retry.Fixed(0))
-	other.Pace(&pacers, retry.PacerKey{Host: "other"})
-	other.Next()
-	other.Report(errUnreachable)
-	other.Next()
-	assert.Zero(t, testing.AllocsPerRun(100, calls), "while another host is being retried")
+	for _, retried := range []retry.PacerKey{{Host: "other"}, key} {
+		other := retry.NewLoop(ctx, retry.Fixed(0))
+		other.Pace(&pacers, retried)
+		other.Next()
+		other.Report(errUnreachable)
+		other.Next()
+		assert.Zero(t, testing.AllocsPerRun(100, calls), "while %s is being retried", retried.Host)
+	}
 }
 
 // heldFor returns how long a call is held whose first attempt fails with err, and
@@ -328,4 +330,87 @@ func TestAFirstAttemptWhoseTimeRunsOutInTheQueueIsMadeAnyway(t *testing.T) {
 			assert.Equal(t, c.waits, time.Since(start))
 		})
 	}
+}
+
+// A retry that stays connected reports no success, and fails only in the next outage.
+func TestConnectionsComeBackFromASecondOutage(t *testing.T) {
+	for name, c := range map[string]struct {
+		served    time.Duration
+		deadRoute bool // it keeps the pacer from forgetting the first outage
+	}{
+		"after 40 s":                   {served: 40 * time.Second},
+		"after an hour":                {served: time.Hour},
+		"the same beside a dead route": {served: time.Hour, deadRoute: true},
+	} {
+		virtually(t, name, func(t *testing.T) {
+			const firstOutage, secondOutage = 2 * time.Second, 20 * time.Second
+			policy := retry.MustPolicy(retry.NewPacer(), retry.MaxRetries(30), retry.Exponential(100*time.Millisecond, 5*time.Second))
+			var connected atomic.Int32
+			start := time.Now()
+			connect := func(ctx context.Context) error {
+				switch now := time.Since(start); {
+				case now >= c.served+secondOutage:
+					connected.Add(1)
+					<-ctx.Done()
+				case firstOutage <= now && now < c.served:
+					time.Sleep(c.served - now)
+				}
+				return errUnreachable
+			}
+			for range 300 {
+				go func() { _ = policy.Do(t.Context(), connect) }()
+			}
+			if c.deadRoute {
+				go func() { _ = retry.Do(t.Context(), new(dependency).attempt, policy, retry.Forever()) }()
+			}
+			time.Sleep(c.served + secondOutage + 30*time.Second)
+			assert.EqualValues(t, 300, connected.Load())
+		})
+	}
+}
+
+// A failure that takes 2 s shows only how things stood 2 s ago.
+func TestSlowFailuresDoNotCostACallItsLastAttempt(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit    retry.Option
+		deadline time.Duration
+	}{
+		"MaxElapsed": {retry.MaxElapsed(30 * time.Second), time.Hour},
+		"a deadline": {retry.Forever(), 34 * time.Second},
+	} {
+		virtually(t, name, func(t *testing.T) {
+			pacer, start := retry.NewPacer(), time.Now()
+			var failed atomic.Int32
+			together(200, func() {
+				err := retry.Do(withDeadline(t, t.Context(), c.deadline), func(context.Context) error {
+					up := time.Since(start) >= 28*time.Second
+					if time.Sleep(2 * time.Second); !up {
+						return errUnreachable
+					}
+					return nil
+				}, pacer, c.limit, retry.Fixed(100*time.Millisecond))
+				if err != nil {
+					failed.Add(1)
+				}
+			})
+			assert.Zero(t, failed.Load())
+		})
+	}
+}
+
+func TestACallThatIsCancelledAfterAHoldSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer := retry.NewPacer()
+		outage(t, pacer)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		err := retry.Do(ctx, new(dependency).attempt, pacer, retry.MaxElapsed(10*time.Minute),
+			retry.Backoff(func(n int) time.Duration { return time.Duration(n-1) * time.Hour }),
+			retry.OnRetry(func(_ context.Context, e retry.Event) {
+				if e.Held > 0 {
+					time.AfterFunc(time.Millisecond, cancel)
+				}
+			}))
+		assert.ErrorIs(t, err, context.Canceled)
+	})
 }

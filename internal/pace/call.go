@@ -73,7 +73,7 @@ func (c *Call) lock(create bool) *dependency {
 		}
 		if d.lock() {
 			if m := c.m; m != nil { // what it knew of a forgotten dependency is void
-				m.d, m.listed, m.attempt.limited, m.attempt.presumed = d, nil, false, false
+				m.d, m.listed, m.attempt, m.life = d, nil, attempt{}, life{}
 			}
 			return d
 		}
@@ -89,9 +89,13 @@ func (c *Call) Report(o Outcome) {
 	defer d.unlock()
 	m := c.m
 	if m == nil {
-		m = new(member) // a first attempt that did not wait
+		m = &d.newcomer
 	} else {
 		d.run(m)
+	}
+	if o.Failing && m.attempt.retry && d.now-m.attempt.start > longestFailure {
+		// It was a connection that served until now, so this failure is a first one.
+		m.attempt.retry, m.life = false, life{}
 	}
 	a := m.attempt
 	if o.Limited {

@@ -27,6 +27,10 @@ type dependency struct {
 	waiting int
 	running list.List // of *member, by member.since
 
+	// newcomer stands in for every call that has not waited, so that reporting a
+	// first attempt allocates nothing. It stays zero.
+	newcomer member
+
 	failureTime failureTime
 	outage      outage
 	limit       limit
@@ -38,17 +42,25 @@ type dependency struct {
 // lock takes the mutex and reads the clock. It fails if d is forgotten.
 func (d *dependency) lock() bool {
 	d.mu.Lock()
-	now := clock()
-	if now < d.now && d.waiting == 0 && d.now != 0 { // a new synctest bubble has its own clock
-		d.forget()
+	if !d.forgotten {
+		d.advance(clock())
 	}
 	if d.forgotten {
 		d.mu.Unlock()
 		return false
 	}
+	return true
+}
+
+// advance catches up with the time since d was last locked. No timer runs while
+// nobody waits, so d may have fallen out of use meanwhile.
+func (d *dependency) advance(now moment) {
+	isNew, newBubble := d.now == 0, now < d.now // each synctest bubble has its own clock
 	d.now = now
 	d.expire()
-	return true
+	if !isNew && d.waiting == 0 && (newBubble || d.running.Len() == 0 && d.limit.quiet(now)) {
+		d.forget()
+	}
 }
 
 // unlock releases the waiters whose turn has come, and then the mutex.
@@ -130,6 +142,9 @@ func (d *dependency) expire() {
 	}
 }
 
+// longestFailure is the longest that a retry is expected to take to fail.
+const longestFailure = time.Minute
+
 // failureTime is how long the latest failed retries took.
 type failureTime struct {
 	known      bool
@@ -147,7 +162,7 @@ func (f *failureTime) add(took time.Duration) {
 // longest returns the time after which an attempt is unlikely to fail.
 func (f *failureTime) longest() time.Duration {
 	if !f.known {
-		return time.Minute
+		return longestFailure
 	}
 	return 3*f.peak + 20*time.Millisecond
 }

@@ -60,7 +60,9 @@ func (l Limits) Forecast(wait func(i int) (jittered, unjittered time.Duration)) 
 	}
 	f.urgent = l.Deadline < blip+little
 	f.slack = min(l.Elapsed, l.Deadline) - f.left
-	f.short = delay.Add(l.Age, whole) < time.Second
+	// A recovery may show only when a retry has run for three times as long as a
+	// failure, and one more attempt must fit after that.
+	f.short = delay.Add(l.Age, whole) < time.Second || l.Deadline/4 < l.Attempt
 	return f
 }
 
@@ -94,6 +96,7 @@ type life struct {
 	attempt time.Duration // what a failure takes
 	grace   time.Duration // how long past end it may stay in a backlog that is leaving
 	late    time.Duration // a failure this near to end is evidence
+	blind   bool          // no failure is evidence, so the call makes its last attempt at end
 }
 
 // little is the time left under which a retry does not queue behind a backlog.
@@ -107,12 +110,24 @@ func newLife(f Forecast, now moment, age, attempt time.Duration) life {
 		l.late /= 2 // jitter does not spread these calls' ends
 	}
 	l.late = min(max(l.late, 15*time.Millisecond), 100*time.Millisecond) + attempt/16
+	// With no pacer, a call that is limited by time starts its last attempt at end.
+	// Slow failures that arrive by then began too early to show how that would go.
+	l.blind = f.Limit != Count && attempt > l.late
 	// A server that failed slowly was overloaded, and would be again if every call
 	// left at its end. A count loses no attempt by waiting longer.
 	if f.Limit == Count && !f.tight && f.slack > l.span {
 		l.grace = min(24*min(max(0, attempt-slowFailure), time.Minute), time.Minute, f.slack/2)
 	}
 	return l
+}
+
+// lastAttempt returns when a call that is still held starts its last attempt, if
+// it makes one. That is early enough for the calls that end with it to see it fail.
+func (l *life) lastAttempt() moment {
+	if l.blind {
+		return l.end
+	}
+	return l.end - l.attempt - l.late/4
 }
 
 // hurry returns when m leaves a backlog whatever its place, so that it still has

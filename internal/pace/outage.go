@@ -188,7 +188,7 @@ func (o *outage) probe(now moment) moment {
 
 // futile reports whether the evidence is that m's last attempt would have failed.
 func (o *outage) futile(m *member, now moment) bool {
-	return o.down && !o.scouting() && o.successes == m.successes && now-o.lastFailed <= o.late(m)
+	return o.down && !o.scouting() && !m.life.blind && o.successes == m.successes && now-o.lastFailed <= o.late(m)
 }
 
 // late returns how near to m's end a failure must be to count as evidence. With
@@ -204,5 +204,5 @@ func (o *outage) late(m *member) time.Duration {
 // it, because no other attempt will show in time whether it is futile.
 func (o *outage) needsProbe(m *member, now moment) bool {
 	fresh := o.late(m) - min(m.life.attempt, o.late(m)/2)
-	return o.scouting() || now-max(o.lastFailed, o.lastProbe) > fresh
+	return o.scouting() || m.life.blind || now-max(o.lastFailed, o.lastProbe) > fresh
 }

@@ -71,7 +71,7 @@ func (w waiter) awaitRetry(t Turn, forecast Forecaster) (futile bool) {
 	ready := d.now + min(t.Wait, century)
 	if t.Hold && w.life.known && !w.life.short && w.life.end <= ready { // an earlier hold took the time
 		w.sleep(w.life.end)
-		if futile = o.futile(w.member, d.now); futile && t.Drop {
+		if futile = w.ctx.Err() == nil && o.futile(w.member, d.now); futile && t.Drop {
 			return true
 		}
 	}
@@ -108,8 +108,7 @@ func (w waiter) hold() (futile bool) {
 	if !o.down || o.successes != w.successes {
 		w.leaveAt = w.hurry(d.now)
 	}
-	lastAttempt := w.life.end - w.life.attempt - w.life.late/4 // in time for its failure to be seen
-	if w.leaveAt == never && w.stay(lastAttempt) && w.leaveAt == never {
+	if w.leaveAt == never && w.stay(w.life.lastAttempt()) && w.leaveAt == never {
 		if o.needsProbe(w.member, d.now) {
 			o.lastProbe = d.now
 			return false
