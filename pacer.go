@@ -17,7 +17,7 @@ import (
 // it would have, and gives up only if attempts are still failing by then.
 //
 // A *Pacer is an [Option]; a nil one sets nothing. It must come from [NewPacer],
-// and is safe for concurrent use. The HTTP and gRPC adapters have their own.
+// and is safe for concurrent use. The HTTP and gRPC adapters have one by default.
 type Pacer struct{ s *settings }
 
 func (*Pacer) isOption() {}
@@ -56,8 +56,9 @@ func NoPacing() Option { return &settings{named: keyPace, pace: paceNone} }
 // tells their [Pacer] that it is reached. The pacer then finds the rate, and first
 // attempts queue too. A call that has no pacer fails with [ErrInvalid].
 //
-// The queue spends no count. An attempt waits in it until [MaxElapsed] or shortly
-// before the deadline, or with neither for [MaxRetryAfter], and is then made anyway.
+// Waiting in the queue uses up no retries. An attempt waits at most until
+// [MaxElapsed] or shortly before the deadline, and is then made anyway. In a call
+// that has neither, the longest wait is [MaxRetryAfter].
 func PaceAll() Option { return &settings{named: keyPace | keyCheckEarly, pace: paceAll} }
 
 var errNoPacer = invalidf("PaceAll: the call has no Pacer; pass one from NewPacer")
@@ -75,8 +76,10 @@ type PacerKey struct {
 }
 
 // For returns the option that gives a call the pacer for key, unless it has a
-// [Pacer]. It also marks the call as an adapter's, whose policy was not written
-// for [Hedge]: failures follow that policy's count, and at most 2 hedges start.
+// [Pacer].
+//
+// An adapter's policy is written for retries, so the option also changes [Hedge]:
+// failures get the policy's usual count, and at most 2 hedges start.
 func (p *Pacers) For(key PacerKey) Option {
 	return &settings{named: keyAdapter, pacer: func() (*pace.Group, pace.Key) { return &p.group, pace.Key(key) }}
 }
@@ -89,23 +92,25 @@ func (l *Loop) Pace(pacers *Pacers, key PacerKey) {
 }
 
 // ReportHealthy tells the pacer that the attempt under way has an answer, such as
-// a stream's headers. The call also stops retrying, for [OnFirstRetry].
+// a stream's headers. For [OnFirstRetry], the call no longer counts as retrying.
 func (l *Loop) ReportHealthy() { l.call.noteHealthy() }
 
 // MayDrop reports whether a pacer may hold the retry that [Loop.Decide] has just
 // granted, and then end the call without it.
 func (l *Loop) MayDrop() bool { return l.phase == waiting && l.call.mayDrop && !l.call.unpaced }
 
-// MustRetry keeps a pacer from dropping the retry that is granted. It is for an
-// adapter that could not keep the result which it would then have to return. If
-// the retry would have been dropped, it is the call's last.
+// MustRetry keeps a pacer from dropping the retry that [Loop.Decide] has just
+// granted. It is for an adapter that has discarded the failed attempt's result, and
+// so would have nothing to return. A retry that would have been dropped is made
+// instead, as the call's last.
 func (l *Loop) MustRetry() { l.call.mayDrop = false }
 
 // Health is what a failure shows a [Pacer] of its dependency. Zero is nothing.
 //
 // By default a failure that may be retried is Failing, a hint is Limited, and
-// [ErrNotDone] and [Progress] are Healthy. An error with the method Health() Health
-// says otherwise. Hinted and cancelled attempts are never Failing.
+// [ErrNotDone] and [Progress] are Healthy. To say otherwise, use [WithHealth], or
+// give the error a method Health() Health. Hinted and cancelled attempts are never
+// Failing.
 type Health uint8
 
 // A failure can be both Failing and Limited.

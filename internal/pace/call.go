@@ -17,28 +17,28 @@ type Call struct {
 type member struct {
 	d          *dependency
 	listed     *list.Element // in d.running
-	since      moment        // it was listed
+	since      moment        // when it was put there
 	attempt    attempt       // the one under way, or zero
 	held       time.Duration // in queues, so far
 	retries    int           // let out so far
-	refusals   int           // of attempts that a limit let out
+	refusals   int           // its attempts that kept to the limit's rate and were still refused
 	singledOut bool          // one of those came while most other calls were served
 
-	began     moment        // its first wait
-	failedAt  moment        // its latest wait began
-	wait      time.Duration // and was this long
-	successes uint64        // the dependency's, by then
+	began     moment        // when its first wait began
+	failedAt  moment        // when its latest wait began
+	wait      time.Duration // the length of that wait
+	successes uint64        // the outage's count of successes at failedAt
 	life      life          // set when it is first held
 
-	queue   *queue // the one that it waits in, or nil
-	index   int
-	place   moment
-	entry   uint64
-	turns   int
-	timer   *time.Timer
-	popped  chan struct{}
-	wakeAt  moment
-	leaveAt moment // once attempts succeed, when it leaves the backlog whatever its place
+	queue   *queue        // the one that it waits in, or nil
+	index   int           // in the queue's heap
+	place   moment        // its order in the queue, earliest first
+	entry   uint64        // breaks a tie in place
+	turns   int           // how often it has queued; an even number sends it to the back
+	timer   *time.Timer   // ends its sleep
+	wakeAt  moment        // when timer fires
+	popped  chan struct{} // closed when the queue lets it out
+	leaveAt moment        // once attempts succeed, when it leaves the backlog whatever its place
 }
 
 // An attempt is one that the pacer let out.
@@ -46,8 +46,8 @@ type attempt struct {
 	start     moment
 	retry     bool
 	overtaken bool // another call succeeded while it waited, so its failure may show only a dead route
-	limited   bool // under a limit's rate
-	queued    bool // for which it had to wait
+	limited   bool // it kept to the limit's rate
+	queued    bool // it had to wait for that rate
 	presumed  bool // it took so long that it was counted as a success
 }
 
@@ -72,7 +72,7 @@ func (c *Call) lock(create bool) *dependency {
 			d = c.Group.add(c.Key)
 		}
 		if d.lock() {
-			if m := c.m; m != nil { // what it knew of a forgotten dependency is void
+			if m := c.m; m != nil { // its old dependency was forgotten, so it starts afresh
 				m.d, m.listed, m.attempt, m.life = d, nil, attempt{}, life{}
 			}
 			return d
@@ -94,7 +94,8 @@ func (c *Call) Report(o Outcome) {
 		d.run(m)
 	}
 	if o.Failing && m.attempt.retry && d.now-m.attempt.start > longestFailure {
-		// It was a connection that served until now, so this failure is a first one.
+		// So long a retry was probably a connection that worked until now. Its end
+		// counts as the failure of a first attempt.
 		m.attempt.retry, m.life = false, life{}
 	}
 	a := m.attempt

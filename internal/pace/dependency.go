@@ -21,9 +21,9 @@ type dependency struct {
 	forgotten bool   // it has left the group, and must not be used
 	now       moment // when mu was taken
 
-	// The calls that are retrying. Those that wait run none of the user's code,
-	// so their count is exact. The others may panic or be abandoned, so they
-	// expire.
+	// The calls that are retrying. Those inside Wait always leave it, so a count is
+	// enough. Those that are running the user's code may panic or be abandoned, so
+	// they are listed, and expire removes them.
 	waiting int
 	running list.List // of *member, by member.since
 
@@ -108,7 +108,7 @@ func (d *dependency) wakeAt(next moment) {
 	}
 }
 
-// run lists m as running from now.
+// run puts m last in the running list, as of now.
 func (d *dependency) run(m *member) {
 	m.since = d.now
 	if m.listed == nil {
@@ -126,8 +126,8 @@ func (d *dependency) unlist(m *member) {
 }
 
 // expire unlists the calls that have run for much longer than a failure takes.
-// Such a retry is taken for a success: a real one may be seconds away, and until
-// then a server that is back would look dead.
+// Such a retry is presumed to be succeeding. Its outcome may be seconds away, and
+// until then a server that is back would look dead.
 func (d *dependency) expire() {
 	for d.running.Len() > 0 {
 		m := d.running.Front().Value.(*member)

@@ -29,11 +29,11 @@ const (
 type Forecast struct {
 	Limit Limit
 
-	left   time.Duration
-	slack  time.Duration // from then until the next limit
-	short  bool          // the whole schedule is too short to hold
-	urgent bool          // the deadline is so near that a slow success may not fit after a blip
-	tight  bool          // a deadline follows soon after, so a late start can lose a slow success
+	left   time.Duration // until Limit ends the call
+	slack  time.Duration // from then until MaxElapsed or the deadline
+	short  bool          // the call has too little time to be held
+	urgent bool          // the deadline is so near that even a short hold may leave no time for a slow success
+	tight  bool          // the deadline comes soon after the end, so a slow success must start early
 }
 
 // A Forecaster is given the call's age and the time that a failure takes.
@@ -43,8 +43,8 @@ type Forecaster func(age, attempt time.Duration) Forecast
 func (l Limits) Forecast(wait func(i int) (jittered, unjittered time.Duration)) Forecast {
 	f := Forecast{Limit: Elapsed, left: l.Elapsed}
 	whole := min(l.Elapsed, l.Deadline)
-	// The room to leave before a deadline is that of a last attempt. A count has no
-	// such attempt, and needs only the time to return.
+	// A call with no count makes its last attempt this long before its deadline. One
+	// with a count plans no such attempt, and leaves half as much, to return in.
 	room := max(l.Age/20+l.Deadline/20, 2*l.Attempt)
 	if l.Retries >= 0 {
 		jittered, unjittered := l.schedule(wait)
@@ -60,8 +60,8 @@ func (l Limits) Forecast(wait func(i int) (jittered, unjittered time.Duration)) 
 	}
 	f.urgent = l.Deadline < blip+little
 	f.slack = min(l.Elapsed, l.Deadline) - f.left
-	// A recovery may show only when a retry has run for three times as long as a
-	// failure, and one more attempt must fit after that.
+	// It can take three times as long as a failure to see that the dependency is back
+	// (see expire), and the deadline must leave room for an attempt after that.
 	f.short = delay.Add(l.Age, whole) < time.Second || l.Deadline/4 < l.Attempt
 	return f
 }
@@ -95,7 +95,7 @@ type life struct {
 	span    time.Duration // from the call's first failure to end
 	attempt time.Duration // what a failure takes
 	grace   time.Duration // how long past end it may stay in a backlog that is leaving
-	late    time.Duration // a failure this near to end is evidence
+	late    time.Duration // a failure this near to end is evidence for dropping the call
 	blind   bool          // no failure is evidence, so the call makes its last attempt at end
 }
 
@@ -105,16 +105,18 @@ const little = 5 * time.Second
 func newLife(f Forecast, now moment, age, attempt time.Duration) life {
 	left := min(f.left, century)
 	l := life{Forecast: f, known: true, end: now + left, span: age + left, attempt: attempt}
-	// A call is lost if the dependency returns within late of its end.
+	// A call may be dropped in error if the dependency returns within late of its
+	// end, so late is a small part of its life.
 	if l.late = l.span / 32; f.Limit != Count {
-		l.late /= 2 // jitter does not spread these calls' ends
+		l.late /= 2 // a batch of such calls ends together, so an error would cost them all
 	}
 	l.late = min(max(l.late, 15*time.Millisecond), 100*time.Millisecond) + attempt/16
 	// With no pacer, a call that is limited by time starts its last attempt at end.
 	// Slow failures that arrive by then began too early to show how that would go.
 	l.blind = f.Limit != Count && attempt > l.late
 	// A server that failed slowly was overloaded, and would be again if every call
-	// left at its end. A count loses no attempt by waiting longer.
+	// left the backlog at its end. A call that only a count limits can stay longer, and
+	// still make all its attempts.
 	if f.Limit == Count && !f.tight && f.slack > l.span {
 		l.grace = min(24*min(max(0, attempt-slowFailure), time.Minute), time.Minute, f.slack/2)
 	}

@@ -4,6 +4,17 @@
 //
 // A [Group] has state for a key only while some call is retrying it. A [Call]
 // reports its outcomes and waits for its turns.
+//
+// The state for one key is a dependency, which has two queues. Its outage holds
+// retries while nothing succeeds, and its limit spaces out attempts under a rate
+// limit. Start with [Call.Wait], which takes a call through both. These words recur:
+//
+//   - A call's life is the time that it would have lasted with no pacer.
+//   - A held retry is dropped if that time runs out while attempts still fail.
+//   - The backlog is the held retries.
+//   - A probe is a held retry that is let out to see whether the dependency is back.
+//   - The scout is the call that has failed most often. It goes on unheld, to show
+//     whether calls just need several attempts each.
 package pace
 
 import (

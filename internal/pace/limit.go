@@ -15,27 +15,28 @@ const (
 // A limit finds the rate that a shared limit allows, and lets attempts out at it.
 //
 // It first searches: each success raises the rate, until refusals are common.
-// From then on it measures. The allowance is empty at every refusal, so the
-// successes between two refusals give its rate, whatever its burst.
+// From then on it measures. The server's allowance (its token bucket, say) is empty
+// at every refusal, so the successes between two refusals give the rate at which it
+// refills, whatever burst it allows.
 type limit struct {
 	queue
 	rate      float64 // attempts a second; zero until a limit is reached
 	searching bool
 	cautious  bool // the search has met the limit, but too early to measure it
-	restarted bool // the search has begun again
+	restarted bool // the search has begun again after a long run of refusals
 	latency   time.Duration
 	lastUsed  moment
 
 	refusals    refusals
-	refusing    bool   // the latest attempt came too fast
-	refusedFrom moment // and so did all since then
+	refusing    bool   // the latest attempt was refused because of the rate
+	refusedFrom moment // when that run of refusals began
 	pausedUntil moment
 
 	// The measurement under way.
 	since            moment
 	served, attempts int
 
-	// While nothing comes too fast, the rate rises by a step that triples.
+	// While nothing is refused, the rate rises in steps, each three times the last.
 	step      float64
 	passed    float64 // the rate before the latest step
 	steppedAt moment
@@ -72,13 +73,14 @@ func (l *limit) release(now moment) moment {
 func (l *limit) succeeded(now moment, m *member) {
 	if !m.attempt.limited { // it began before the limit was known
 		if l.searching && !l.cautious {
-			l.rate++ // the more were being served, the higher the search begins
+			l.rate++ // the more attempts were being served, the higher the search begins
 		}
 		return
 	}
 	if l.searching && !l.restarted && l.refusing && now-l.refusedFrom > 3*leastSpan {
-		// Counted in, a long time with no allowance would pass for a very low rate.
-		// If such times recur, it is one.
+		// Everything was refused for a long time, which would measure as a very low
+		// rate. Search again without that time, but only once: if it recurs, the
+		// rate really is low.
 		l.restarted, l.cautious, l.rate = true, false, max(l.rate, firstRate)
 		l.since, l.served, l.attempts = m.attempt.start, 0, 0
 	}
@@ -127,18 +129,19 @@ func (l *limit) refuse(now moment, m *member) {
 	m.refusals++
 	switch common := l.refusals.common(); {
 	case m.singledOut && !common:
-		l.last -= gap(l.rate) // it is probably personal, and used none of the allowance
+		l.last -= gap(l.rate) // give the turn back: a personal refusal uses none of the allowance
 		return
-	case !common: // any earlier refusals were among many, and showed nothing about the call
+	case !common: // its first refusal while others are served; any earlier ones showed nothing about it
 		m.singledOut, m.refusals = true, 1
 	case m.refusals > 1:
-		if m.turns = 0; m.singledOut { // other calls go first, and show when there is room again
+		m.turns = 0 // it goes to the back, so that other calls show when there is room again
+		if m.singledOut {
 			return
 		}
 	}
 	if l.attempts++; !l.refusals.blameRate() {
 		if !l.searching {
-			l.served++
+			l.served++ // the rate had room for it
 		}
 		return
 	}
@@ -159,7 +162,7 @@ func (l *limit) measure(now moment) {
 	farTooFast := l.served >= leastSample && l.attempts >= 2*l.served
 	step := overshoot
 	switch {
-	case l.served < 2: // the pauses deal with an allowance that stays empty
+	case l.served < 2: // nothing to measure; while everything is refused, pausedUntil slows the queue
 		return
 	case !l.searching && !farTooFast && (span < leastSpan || l.attempts < leastSample):
 		return

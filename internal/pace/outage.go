@@ -9,14 +9,14 @@ import (
 const (
 	fewCalls      = 8
 	leastFailures = 50
-	mostFailures  = 1000 // where successes are rare even in good times
+	mostFailures  = 1000 // learn may raise leastFailures up to this
 )
 
-// scoutAttempts is how far one call, the scout, goes on unheld before any other is dropped.
-// Each call may simply need several attempts, as it does with many a mock.
+// scoutAttempts is how many attempts the scout must have failed before any call is
+// dropped. Each call may simply need several, as it does with many a mock.
 const scoutAttempts = 6
 
-// sampleEvery is how many new calls fail for each whose first retry is not held.
+// One new call in sampleEvery makes its first retry unheld.
 const sampleEvery = 32
 
 // A server whose failures take longer than slowFailure is probably overloaded.
@@ -26,15 +26,15 @@ const slowFailure = time.Second
 // Before then its own retries would find the recovery sooner than a pacer does.
 const blip = 3 * time.Second
 
-// While it is down and no attempt is seen, a retry goes out after a part of the
-// outage's length so far, within these bounds. The more calls wait, the smaller the part.
+// A probe goes out when no attempt has been seen for a fraction of the outage's length
+// so far, within these bounds. The more calls wait, the smaller the fraction.
 const (
 	leastProbeGap = 20 * time.Millisecond
 	mostProbeGap  = time.Second
 )
 
-// A backlog is let out over about as long as it took to build, but as if that
-// were at most longestBuildUp. Failures can make that slowestDrain times longer.
+// A backlog is let out over about as long as it took to build up, counted as at most
+// longestBuildUp. If attempts fail meanwhile, it may take slowestDrain times as long.
 const (
 	longestBuildUp = time.Minute
 	slowestDrain   = 4
@@ -51,14 +51,14 @@ type outage struct {
 	failures    int    // of retries, since the latest success
 	enough      int    // the failures that show an outage, if more than leastFailures
 	failing     bool   // an attempt has failed since the latest success
-	firstFailed moment // the first that did
+	firstFailed moment // when the first of them did
 	lastFailed  moment
 	onlyRetries bool // the latest to fail was a retry, so first attempts may be few
 	lastProbe   moment
-	newCalls    int // that first failed while it was down
+	newCalls    int // calls whose first attempt failed while it was down
 
 	scout *member // the call that has failed most since the latest success; nil once it has ended
-	depth int     // how often
+	depth int     // the attempts that it has failed
 }
 
 func (o *outage) holding() bool { return o.down || o.recovery != nil }
@@ -66,9 +66,11 @@ func (o *outage) holding() bool { return o.down || o.recovery != nil }
 // scouting reports whether the scout has yet to show that more attempts don't help.
 func (o *outage) scouting() bool { return o.scout != nil && o.depth < scoutAttempts }
 
-// scouts reports whether m goes on unheld. Once few calls have come so far, those
-// just behind the scout do too, since its own next wait may be long. A scout that
-// has a count uses it all, since the count may be what each call needs.
+// scouts reports whether m's retry goes out unheld, as the scout's does. A scout
+// with a count uses all of it, since each call may need that many attempts.
+//
+// From the scout's fourth attempt its waits are long, so the calls that are at most
+// one attempt behind it go on too. They are few, and one may overtake it.
 func (o *outage) scouts(m *member, counted bool) bool {
 	if m == o.scout {
 		return counted || o.scouting()
@@ -147,7 +149,7 @@ func (o *outage) recover(now moment, failureTime time.Duration) {
 	}
 }
 
-// floor returns the rate that clears the backlog by the recovery's end.
+// floor returns the lowest rate that clears the backlog by the recovery's end.
 func (o *outage) floor(now moment) float64 {
 	return float64(len(o.waiters)+1) / max(o.recovery.end-now, time.Millisecond).Seconds()
 }
@@ -191,8 +193,8 @@ func (o *outage) futile(m *member, now moment) bool {
 	return o.down && !o.scouting() && !m.life.blind && o.successes == m.successes && now-o.lastFailed <= o.late(m)
 }
 
-// late returns how near to m's end a failure must be to count as evidence. With
-// no first attempts, it takes only a few more probes to come nearer.
+// late returns how near to m's end a failure must be to count as evidence. With no
+// first attempts the evidence comes from probes, and fresher costs only a few more.
 func (o *outage) late(m *member) time.Duration {
 	if o.onlyRetries {
 		return m.life.late / 2

@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-// catchUp is how late a timer may be without lowering a queue's rate.
+// catchUp is how far back a queue makes up for turns that a late timer missed.
 const catchUp = 5 * time.Millisecond
 
 // A queue lets waiters out one at a time, oldest call first.
 type queue struct {
 	waiters waiters
 	last    moment // the latest release
-	entries uint64 // so far
+	entries uint64 // the pushes so far
 }
 
 // push adds m. A call keeps its place through one failed turn and then goes to

@@ -14,14 +14,14 @@ const (
 // by its difference from the target, so the rate settles where that share of
 // attempts succeed: just above the capacity, whatever that is.
 type recovery struct {
-	rate   float64 // retries a second
-	target float64
+	rate   float64       // retries a second
+	target float64       // the share of attempts that should succeed
 	lag    time.Duration // how long a retry takes to show its outcome
 	end    moment        // the backlog is gone by then, whatever fails
 
-	share    float64 // of the latest outcomes, the successes
-	outcomes int
-	troubled bool // an attempt has failed
+	share    float64 // the share of successes among the latest outcomes
+	outcomes int     // how many share covers
+	troubled bool    // an attempt has failed
 }
 
 // newRecovery starts at the rate at which the backlog built up. It starts lower
@@ -38,8 +38,8 @@ func (r *recovery) time(now moment, a attempt) {
 	}
 }
 
-// gain returns by how much one outcome can move the rate. The later the news, the
-// gentler the steering has to be.
+// gain returns by how much one outcome can move the rate. It is less where outcomes
+// come late, or the rate would overshoot before they showed it.
 func (r *recovery) gain() float64 { return 0.5 / max(r.lag.Seconds(), 0.25) }
 
 func (r *recovery) succeeded(retry bool) {
@@ -70,7 +70,8 @@ func (r *recovery) add(outcome float64) {
 	r.rate += r.gain() * (outcome - r.target)
 }
 
-// reachable returns a target that is under the present share by more than chance.
+// reachable returns a target so far under the present share that chance alone will
+// not take the share below it.
 func (r *recovery) reachable() float64 {
 	return max(0, r.share-leastMargin-0.15*math.Sqrt(r.share*(1-r.share)))
 }

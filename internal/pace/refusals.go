@@ -1,15 +1,18 @@
 package pace
 
-// refusals tells the refusals that a rate causes from the personal ones: those of
-// calls that are refused at any rate, for their key or their size. Such a call is
-// refused again, where any other has the same chance as a new one.
+// refusals estimates how many refusals come from too high a rate, and how many are
+// personal: the call would be refused at any rate, for its key or its size.
+//
+// Second attempts tell them apart. After a personal refusal the call is refused
+// again, and after any other it has the same chance as a new call.
 type refusals struct {
 	recent, usual float64 // the share of new calls refused, over the last few and over many
 	personal      float64 // the share of those refusals that are personal
 	blame         float64 // refusals that are put down to the rate, but not yet acted on
 }
 
-// add records an outcome, 1 for a refusal, of a call that had earlier refusals.
+// add records an attempt of a call that was refused earlier times before. refused is
+// 1 or 0.
 func (r *refusals) add(earlier int, refused float64) {
 	switch {
 	case earlier == 0:

@@ -8,14 +8,14 @@ import (
 // A Turn is what a call asks for before an attempt.
 type Turn struct {
 	Retry bool
-	Wait  time.Duration // the call's own, which it serves first
-	Hold  bool          // an outage may hold it
-	Drop  bool          // and may end it
+	Wait  time.Duration // the call's own wait, which comes before any hold
+	Hold  bool          // an outage may hold the retry
+	Drop  bool          // an outage may drop the retry
 
 	Counted bool // the call has a limit on its retries
 
-	All   bool          // it keeps to the rate of a shared limit
-	Queue time.Duration // for which it waits until this long from now, at most
+	All   bool          // the attempt keeps to the rate of a shared limit
+	Queue time.Duration // the longest that it waits for that rate, counted from now
 }
 
 // Wait waits for the call's turn, or until ctx ends. It reports whether the
@@ -69,13 +69,14 @@ type waiter struct {
 func (w waiter) awaitRetry(t Turn, forecast Forecaster) (futile bool) {
 	d, o := w.d, &w.d.outage
 	ready := d.now + min(t.Wait, century)
-	if t.Hold && w.life.known && !w.life.short && w.life.end <= ready { // an earlier hold took the time
+	if t.Hold && w.life.known && !w.life.short && w.life.end <= ready {
+		// An earlier hold used up so much of the call's life that it ends in this wait.
 		w.sleep(w.life.end)
 		if futile = w.ctx.Err() == nil && o.futile(w.member, d.now); futile && t.Drop {
 			return true
 		}
 	}
-	overloaded := d.failureTime.mean > slowFailure // then a sample would only add to the load
+	overloaded := d.failureTime.mean > slowFailure // an unheld retry would then only add to the load
 	mayHold := t.Hold && (overloaded || !o.sample(w.member))
 	w.sleep(ready)
 	if !mayHold || !o.holding() || w.ctx.Err() != nil || o.scouts(w.member, t.Counted) {
@@ -103,7 +104,8 @@ func (w waiter) hold() (futile bool) {
 	o.push(w.member, d.now)
 	defer w.leave()
 
-	// A success during any of these stays sets leaveAt.
+	// leaveAt is never until some attempt succeeds. If that happens while the call
+	// sleeps below, outage.recover sets it.
 	w.leaveAt = never
 	if !o.down || o.successes != w.successes {
 		w.leaveAt = w.hurry(d.now)
@@ -142,8 +144,8 @@ func (w waiter) sleep(until moment) {
 	if until <= w.d.now {
 		return
 	}
-	// A timer is never reused, nor moved to wake one call: each move to an earlier
-	// time has the runtime scan the timers of all the others.
+	// The queue wakes a call through a channel, not by resetting its timer. Each
+	// reset to an earlier time makes the runtime scan the timers of all the others.
 	timer := time.NewTimer(until - w.d.now)
 	w.timer, w.wakeAt = timer, until
 	var popped chan struct{}
