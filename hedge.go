@@ -118,8 +118,8 @@ func (h *hedge[T]) race(ctx context.Context, s *settings, opts []Option) (last r
 		h.unpaced = len(h.running) > 0 // the pacer must not keep a result waiting
 		if h.next == nextHedge || h.next == nextAttempt && (!h.unpaced || !h.pacerHolds()) {
 			wait := h.at - clock()
-			if wait <= 0 && h.next == nextAttempt {
-				h.startAttempt(ctx, s)
+			if h.next == nextAttempt && (wait <= 0 || len(h.running) == 0) { // no result can come during that wait
+				h.startAttempt(ctx, s, max(0, wait))
 				continue
 			}
 			fired, done = h.setTimer(wait), ctx.Done()
@@ -155,8 +155,8 @@ func (h *hedge[T]) cancelLosers() {
 	}
 }
 
-func (h *hedge[T]) startAttempt(ctx context.Context, s *settings) {
-	if h.stop = h.call.next(ctx, s, 0); h.stop != nil {
+func (h *hedge[T]) startAttempt(ctx context.Context, s *settings, wait time.Duration) {
+	if h.stop = h.call.next(ctx, s, wait); h.stop != nil {
 		h.next = nextNothing
 		return
 	}

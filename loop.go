@@ -222,6 +222,9 @@ func (l *Loop) next() (attempt int, ok bool) {
 	if l.phase != fresh && l.phase != waiting {
 		return 0, false
 	}
+	if l.call.unpaced && !l.call.resumed { // Decide came first, so MayDrop has said no
+		l.call.unpaced, l.call.mayDrop = false, false
+	}
 	if stop := l.call.next(l.ctx, l.settings(), l.pause); stop != nil {
 		l.end(stop)
 		return 0, false

@@ -304,6 +304,42 @@ func TestNoHedgeStartsWhileRetriesAreHeld(t *testing.T) {
 	})
 }
 
+// In light traffic few calls are retrying at any moment, so the pacer must know
+// of those that are still in their own wait.
+func TestAHedgedCallIsPacedLikeAnyOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const calls = 600
+		var d dependency
+		var running sync.WaitGroup
+		pacer := retry.NewPacer()
+		for i := range uint64(calls) {
+			running.Go(func() {
+				_, _ = retry.Hedge(t.Context(), time.Second, func(ctx context.Context) (int, error) {
+					time.Sleep(10 * time.Millisecond)
+					return 0, d.attempt(ctx)
+				}, pacer, retry.MaxRetries(8), retry.Seed(i))
+			})
+			time.Sleep(100 * time.Millisecond)
+		}
+		running.Wait()
+		assert.Less(t, d.attempts.Load(), int64(2*calls))
+	})
+}
+
+func TestALoopIsPacedThoughItsFirstAttemptWasMadeWithoutIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pacer := retry.NewPacer()
+		busyOutage(t, pacer)
+		start, loop := time.Now(), retry.NewLoop(t.Context(), pacer, retry.MaxElapsed(time.Minute))
+		_, stop := loop.Decide(errUnreachable)
+		require.NoError(t, stop)
+		require.False(t, loop.MayDrop())
+		_, ok := loop.Next()
+		assert.True(t, ok, "MayDrop promised a retry")
+		assert.Equal(t, time.Minute, time.Since(start))
+	})
+}
+
 func TestAFirstAttemptWhoseTimeRunsOutInTheQueueIsMadeAnyway(t *testing.T) {
 	for name, c := range map[string]struct {
 		limit    retry.Option

@@ -86,7 +86,6 @@ func (d *download) claim() *resumption {
 		c := d.newCall()
 		r.loop = retry.NewLoop(r.ctx, c.options(new([2]retry.Option))...)
 		r.loop.Pace(&d.t.pacers, pacerKey(d.target))
-		r.loop.Next()
 	}
 	r.requestCtx, r.cancelRequest = context.WithCancel(d.req.Context())
 	d.idle, d.busy = nil, r

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -187,6 +188,34 @@ func TestPaceAllFindsARateLimitThatGivesNoHint(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCloseEndsADownloadThatQueuesForARateLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limited := newOutage(time.Hour)
+		limited.status = 429
+		var downloads atomic.Int32
+		base := fake(func(req *http.Request) (*http.Response, error) {
+			if req.URL.Path != "/file" {
+				return limited.RoundTrip(req)
+			}
+			downloads.Add(1)
+			return &http.Response{StatusCode: 200, ContentLength: 10, Header: http.Header{"Etag": {`"v1"`}},
+				Body: io.NopCloser(iotest.ErrReader(io.ErrUnexpectedEOF))}, nil
+		})
+		transport := &retryhttp.Transport{Base: base, Policy: retry.MustPolicy(retry.PaceAll(), retry.MaxElapsed(time.Minute))}
+		resp, err := transport.RoundTrip(request(t, "GET", "http://down.invalid/file", nil))
+		require.NoError(t, err)
+		defer sendCrowd(t, transport)()
+		time.Sleep(10 * time.Second)
+
+		start := time.Now()
+		time.AfterFunc(time.Second, func() { _ = resp.Body.Close() })
+		_, err = io.ReadAll(resp.Body)
+		assert.Error(t, err)
+		assert.Equal(t, time.Second, time.Since(start))
+		assert.EqualValues(t, 1, downloads.Load(), "the resumption waits for its turn")
+	})
 }
 
 func TestDeadHostsAreForgotten(t *testing.T) {
