@@ -47,6 +47,7 @@ func TestThePacerDoesNoHarm(t *testing.T) {
 	}{
 		{"blips of 0.2 to 2 s, in steady traffic or a batch of 2,000; successes take 10 ms to 5 s", blips()},
 		{"a batch whose deadline leaves 0.2 s to spare after a blip", tightDeadlines()},
+		{"a batch whose server is back just before its time is up, and still fails 30% to 60% of attempts", shakyRecoveries()},
 		{"10% to 90% of attempts fail at random; steady overload; failures that are 30 s timeouts", unreliableServers()},
 		{"the other calls, beside a dead route or a throttled tenant that has up to 90% of them", badNeighbours()},
 		{"the same dead route, where the other calls all need one retry", deadRouteAndOneRetry()},
@@ -120,6 +121,25 @@ func tightDeadlines() (trials []trial) {
 		}}
 		name := fmt.Sprintf("a blip of %v, successes of %v, a tight deadline", c.length, c.success)
 		trials = append(trials, trial{name + " and a count", s, nil, nil}, trial{name, s, []retry.Option{retry.Forever()}, nil})
+	}
+	return trials
+}
+
+// shakyRecoveries has probes that often fail, though the server is back.
+func shakyRecoveries() (trials []trial) {
+	for i, c := range []struct {
+		calls int
+		spare time.Duration
+		share float64
+	}{{200, 500 * ms, 0.6}, {200, 1700 * ms, 0.3}, {200, 3 * second, 0.6}, {1000, 500 * ms, 0.6}, {1000, 1700 * ms, 0.6}} {
+		name := fmt.Sprintf("%d calls, a server that fails %s from %v before their end", c.calls, percent(c.share), c.spare)
+		s := scenario{starts: atOnce(c.calls), seed: uint64(i), server: fails(latency, func(now time.Duration, k *call) bool {
+			return now < 30*second-c.spare || k.random.Float64() < c.share
+		})}
+		trials = append(trials, trial{name + ", MaxElapsed", s, []retry.Option{retry.MaxElapsed(30 * second)}, nil})
+		if s.deadline = within(30 * second); c.spare > second { // any later, and the last attempt has been made
+			trials = append(trials, trial{name + ", a deadline", s, []retry.Option{retry.Forever()}, nil})
+		}
 	}
 	return trials
 }

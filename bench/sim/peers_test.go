@@ -89,7 +89,10 @@ func ourHTTP(opts ...retry.Option) client {
 	return func() caller.Func {
 		c := retryhttp.NewClient(opts...)
 		c.Transport.(*retryhttp.Transport).Base = attemptTransport{}
-		return overHTTP(c)
+		get := overHTTP(c)
+		return func(ctx context.Context, fn func(context.Context) error) error {
+			return get(retryhttp.WithOptions(ctx, retry.Seed(callOf(ctx).seed)), fn)
+		}
 	}
 }
 

@@ -19,6 +19,10 @@ const scoutAttempts = 6
 // One new call in sampleEvery makes its first retry unheld.
 const sampleEvery = 32
 
+// One failed attempt is evidence for dropping at most this many calls. A server that
+// is back may still fail many attempts, and a batch must not hang on one of them.
+const dropsPerFailure = 8
+
 // A server whose failures take longer than slowFailure is probably overloaded.
 const slowFailure = time.Second
 
@@ -55,6 +59,7 @@ type outage struct {
 	lastFailed  moment
 	onlyRetries bool // the latest to fail was a retry, so first attempts may be few
 	lastProbe   moment
+	doomed      int // calls that have passed their last attempt since the latest failure or probe
 	newCalls    int // calls whose first attempt failed while it was down
 
 	scout *member // the call that has failed most since the latest success; nil once it has ended
@@ -96,7 +101,7 @@ func (o *outage) failed(now moment, m *member) {
 	if !o.failing {
 		o.failing, o.firstFailed, o.lastProbe = true, now, now
 	}
-	o.lastFailed, o.onlyRetries = now, m.attempt.retry
+	o.lastFailed, o.onlyRetries, o.doomed = now, m.attempt.retry, 0
 	if m.attempt.retry && !m.attempt.overtaken {
 		o.failures++
 		if m.retries >= o.depth {
@@ -202,9 +207,14 @@ func (o *outage) late(m *member) time.Duration {
 	return m.life.late
 }
 
-// needsProbe reports whether m, whose last attempt would start now, must make
-// it, because no other attempt will show in time whether it is futile.
-func (o *outage) needsProbe(m *member, now moment) bool {
+// takesLastAttempt reports whether m, whose last attempt would start now, must make
+// it, because too few others will show in time whether it is futile.
+func (o *outage) takesLastAttempt(m *member, now moment) bool {
 	fresh := o.late(m) - min(m.life.attempt, o.late(m)/2)
-	return o.scouting() || m.life.blind || now-max(o.lastFailed, o.lastProbe) > fresh
+	if o.scouting() || m.life.blind || now-max(o.lastFailed, o.lastProbe) > fresh || o.doomed == dropsPerFailure {
+		o.lastProbe, o.doomed = now, 0
+		return true
+	}
+	o.doomed++
+	return false
 }

@@ -111,8 +111,7 @@ func (w waiter) hold() (futile bool) {
 		w.leaveAt = w.hurry(d.now)
 	}
 	if w.leaveAt == never && w.stay(w.life.lastAttempt()) && w.leaveAt == never {
-		if o.needsProbe(w.member, d.now) {
-			o.lastProbe = d.now
+		if o.takesLastAttempt(w.member, d.now) {
 			return false
 		}
 		if w.stay(w.life.end) && w.leaveAt == never {
