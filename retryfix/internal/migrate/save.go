@@ -164,20 +164,22 @@ func (w *partWriter) region(n ast.Node) span {
 		return s
 	}
 	// Take the blank line that follows too, where it would open a block or part a comment from the call.
-	file := w.pass.Fset.File(n.Pos())
-	above := strings.TrimSpace(w.source(span{file.LineStart(max(1, w.line(w.runStart(n))-1)), w.lines(span{w.runStart(n), n.End()}).pos}))
-	if next := w.lines(span{whole.end, whole.end}); strings.TrimSpace(w.source(next)) == "" && (strings.HasSuffix(above, "{") || strings.HasPrefix(above, "//")) {
+	start, opensBlock := w.runStart(n)
+	file := w.pass.Fset.File(start)
+	above := strings.TrimSpace(w.source(span{file.LineStart(max(1, w.line(start)-1)), w.lines(span{start, n.End()}).pos}))
+	if next := w.lines(span{whole.end, whole.end}); strings.TrimSpace(w.source(next)) == "" && (opensBlock || strings.HasPrefix(above, "//")) {
 		whole.end = next.end
 	}
 	return whole
 }
 
-// runStart returns where the unbroken run of deleted statements that ends in n begins.
-func (w *partWriter) runStart(n ast.Node) token.Pos {
+// runStart returns where the unbroken run of deleted statements that ends in n
+// begins, and whether that is the start of a block or a case.
+func (w *partWriter) runStart(n ast.Node) (start token.Pos, opensBlock bool) {
 	stmt, list := w.Statement(n)
 	i := slices.Index(list, stmt)
 	for i > 0 && slices.ContainsFunc(w.owned, func(o ast.Node) bool { return o.Pos() == list[i-1].Pos() }) {
 		i--
 	}
-	return list[i].Pos()
+	return list[i].Pos(), i == 0
 }

@@ -59,3 +59,20 @@ func afterTheDot(send func() error) error {
 				Permanent(send())
 	}, &backoff.ZeroBackOff{})
 }
+
+func afterTheBrace(send func() error) error { //nolint:unparam
+	b := backoff.NewConstantBackOff(time.Second)
+
+	return backoff.Retry(send, b) // want `can be rewritten`
+}
+
+func inACase(ready <-chan struct{}, send func() error) error {
+	select {
+	case <-ready:
+		b := backoff.NewConstantBackOff(time.Second)
+
+		return backoff.Retry(send, b) // want `can be rewritten`
+	default:
+		return nil
+	}
+}
