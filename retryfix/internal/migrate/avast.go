@@ -38,7 +38,7 @@ func (p *part) readAvast(name string, args []ast.Expr) {
 		p.setFunc(keyCondition, args[0])
 	case name == "DelayType":
 		if !p.IsNil(args[0]) {
-			p.shape = p.avastShape(args[0])
+			p.shape, p.shapeExpr = p.avastShape(args[0]), args[0]
 		}
 	case name == "LastErrorOnly":
 		given := p.Info.Types[args[0]].Value

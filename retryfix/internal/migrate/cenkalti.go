@@ -97,6 +97,7 @@ func (p *part) readLiteralOf(e ast.Expr, lit *ast.CompositeLit) {
 	default:
 		p.leaveUnknown(e)
 	}
+	p.shapeExpr = e
 	if lit != nil {
 		for field, value := range p.Fields(lit) {
 			p.setField(field.Name(), value)

@@ -111,10 +111,16 @@ func (w *partWriter) moveComments(lines []*line) {
 // the line after it.
 func (w *partWriter) settingNear(comment *ast.CommentGroup) (k key, ok bool) {
 	for _, at := range []int{w.line(comment.Pos()), w.line(comment.End()) + 1} {
+		onLine := func(e ast.Expr) bool {
+			return e != nil && w.pass.Fset.File(e.Pos()) == w.pass.Fset.File(comment.Pos()) && w.line(e.Pos()) == at
+		}
 		for _, v := range w.settings {
-			if v.expr != nil && w.pass.Fset.File(v.expr.Pos()) == w.pass.Fset.File(comment.Pos()) && w.line(v.expr.Pos()) == at && (!ok || v.key < k) {
+			if onLine(v.expr) && (!ok || v.key < k) {
 				k, ok = v.key, true
 			}
+		}
+		if !ok && onLine(w.shapeExpr) {
+			k, ok = keyDelay, true
 		}
 		if ok || w.lines(spanOf(comment)) == spanOf(comment) {
 			break

@@ -50,6 +50,7 @@ type part struct {
 
 	settings      map[key]*value
 	shape         shape
+	shapeExpr     ast.Expr    // the DelayType or the literal that chooses the shape, if one does
 	perError      [][2]*value // avast's AttemptsForError: the count and the error
 	lastErrorOnly bool
 	hasStop       bool // a literal ExponentialBackOff sets Stop to backoff.Stop

@@ -76,3 +76,16 @@ func inACase(ready <-chan struct{}, send func() error) error {
 		return nil
 	}
 }
+
+func besideTheShape(send func() error) error {
+	return retry.Do(send, // want `can be rewritten`
+		retry.Attempts(3),
+		retry.DelayType(retry.BackOffDelay), // each wait doubles
+	)
+}
+
+func besideALiteral(send func() error) error {
+	b := &backoff.ZeroBackOff{} // the lock is held only briefly
+
+	return backoff.Retry(send, backoff.WithMaxRetries(b, 3)) // want `can be rewritten`
+}
