@@ -44,6 +44,41 @@ type step struct {
 func (p *planner) checkResult(s *site) {
 	(&tracker{site: s, seen: map[step]bool{}}).followError(s.call)
 	p.checkContextTest(s)
+	p.checkDroppedError(s)
+}
+
+// checkDroppedError leaves a cenkalti call that has a context and drops its error.
+// Ours makes no attempt on a context that has ended, and only the error says so:
+// code that reads what the attempts stored would take that for a success.
+func (p *planner) checkDroppedError(s *site) {
+	ctx := s.settings[keyContext]
+	if s.lib == known.Avast4 || ctx == nil || !p.dropsError(s.call) {
+		return
+	}
+	if call, ok := p.Resolve(ctx.expr).(*ast.CallExpr); !ok || !p.isEmptyContext(call) {
+		s.leave("its error is dropped, and on a context that has ended retry makes no attempt, which only that error would show; handle it first")
+	}
+}
+
+// dropsError reports whether the last result of a call goes nowhere.
+func (p *planner) dropsError(call *ast.CallExpr) bool {
+	// With one value for all the targets, the error is the last of them.
+	index := func(values []ast.Expr, targets int) int {
+		if len(values) == 1 {
+			return targets - 1
+		}
+		return slices.IndexFunc(values, func(e ast.Expr) bool { return ast.Unparen(e) == call })
+	}
+	switch parent := p.Parent(call).(type) {
+	case *ast.ExprStmt, *ast.GoStmt, *ast.DeferStmt:
+		return true
+	case *ast.AssignStmt:
+		target, ok := parent.Lhs[index(parent.Rhs, len(parent.Lhs))].(*ast.Ident)
+		return ok && target.Name == "_"
+	case *ast.ValueSpec:
+		return parent.Names[index(parent.Values, len(parent.Names))].Name == "_"
+	}
+	return false
 }
 
 // checkContextTest leaves a call whose function goes on to ask whether the context

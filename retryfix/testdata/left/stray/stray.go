@@ -29,7 +29,9 @@ func markIsIgnored(work func() error) error {
 }
 
 func targetIsNoMark(ctx context.Context, work func() (int, error)) bool {
-	_, _ = backoff5.Retry(ctx, work) // want `can be rewritten`
+	if _, err := backoff5.Retry(ctx, work); err != nil { // want `can be rewritten`
+		return false
+	}
 	target := &backoff5.PermanentError{}
 	return errors.As(io.EOF, &target)
 }
