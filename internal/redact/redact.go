@@ -1,7 +1,10 @@
 // Package redact takes secrets out of messages that are logged or stored.
 package redact
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 // The parts of a URL. One in double quotes, as *url.Error prints it, may hold
 // spaces and escaped quotes, and may lack a scheme if it could not be parsed.
@@ -20,6 +23,9 @@ var (
 // URLs returns text with the password and the query of each URL replaced by
 // xxxxx. Signed URLs and connection strings keep their secrets there.
 func URLs(text string) string {
+	if !strings.ContainsAny(text, `/"`) { // every pattern needs one, and is slow
+		return text
+	}
 	text = password.ReplaceAllString(text, "${1}xxxxx@")
 	text = badPort.ReplaceAllString(text, "${1}xxxxx${2}")
 	text = quotedQuery.ReplaceAllString(text, `${1}xxxxx"`)

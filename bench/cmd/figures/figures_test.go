@@ -20,16 +20,16 @@ cpu: Some CPU
 ,benchmarks.out,
 ,sec/op,CI
 Ahead/lib=slow-2,9e-06,1%
-Ahead/lib=fast-2,1.2e-06,4%
+Ahead/lib=retryfast-2,1.2e-06,4%
 Ahead/lib=retry-2,3e-07,2%
 Ahead/lib=bare-2,2e-07,1%
 Behind/lib=retry/size=1-2,8e-09,∞
-Behind/lib=fast/size=1-2,4e-09,∞
+Behind/lib=retryfast/size=1-2,4e-09,∞
 geomean,1e-07,
 
 ,benchmarks.out,
 ,allocs/op,CI
-Ahead/lib=fast-2,1200,0%
+Ahead/lib=retryfast-2,1200,0%
 
 pkg: github.com/retry/retry/e2e/rivertests
 ,benchmarks.out,
@@ -46,7 +46,7 @@ func TestRowsAreComparedWithTheirFastestPeer(t *testing.T) {
 	assert.Contains(t, s.noise(), "±2%")
 	require.Len(t, s.works, 3)
 	plain := func(works []*work) string { return strings.ReplaceAll(comparison(works).Markdown(), "\u00a0", " ") }
-	assert.Equal(t, `| work | bare | retry | slow | fast | fastest peer ÷ retry |
+	assert.Equal(t, `| work | bare | retry | slow | retryfast | fastest peer ÷ retry |
 | --- | --- | --- | --- | --- | --- |
 | Ahead | 200 ns / 0 | 300 ns / 0 | 9.00 µs / 0 | 1.20 µs / 1,200 | 4.0× ±4%<br>over bare: 10× |
 | Behind/size=1 |  | 8.00 ns / 0 |  | 4.00 ns / 0 | **0.50×** |

@@ -138,7 +138,8 @@ func libsOf(works []*work) (libs []string) {
 	return libs
 }
 
-func isPeer(lib string) bool { return !strings.HasPrefix(lib, ours) && lib != bare }
+// isPeer is false for our variants too, such as retry-StallTimeout.
+func isPeer(lib string) bool { return lib != ours && lib != bare && !strings.HasPrefix(lib, ours+"-") }
 
 // comparison has a row for each work, and a column for each library.
 func comparison(works []*work) report.Table {
