@@ -32,8 +32,8 @@ const (
 )
 
 func main() {
-	// Six is the fewest runs for which benchstat gives an interval.
-	effort := effort{runs: 6, each: 80 * time.Millisecond}
+	// With ten runs, benchstat's interval leaves out the fastest and the slowest.
+	effort := effort{runs: 10, each: 150 * time.Millisecond}
 	quick := flag.Bool("quick", false, "run each benchmark once and briefly, for a trial of this command")
 	reuse := flag.Bool("reuse", false, "run no benchmark, and take the results in "+rawResults)
 	only := flag.String("only", "", "remake one `part`: behaviour, which needs no idle machine, or costs")

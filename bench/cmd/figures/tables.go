@@ -66,7 +66,7 @@ func costSections(works []*work) (sections map[string]string, err error) {
 	if sections["costs"], err = besideFastestPeer(works, costRows); err != nil {
 		return nil, err
 	}
-	if sections["headline-costs"], err = besideFastestPeer(works, costRows[:2]); err != nil {
+	if sections["headline-costs"], err = headlineCosts(works); err != nil {
 		return nil, err
 	}
 	if sections["hedging"], err = hedgingTable(works); err != nil {
@@ -89,6 +89,19 @@ func besideFastestPeer(works []*work, rows []caption) (string, error) {
 		}
 		peer := w.fastestPeer()
 		table.Add(c.text, w.cost(ours), strings.TrimSpace(w.cost(peer)+" "+peer), w.ratio(), w.cost(bare))
+	}
+	return table.Markdown(), nil
+}
+
+// headlineCosts is the README's table: the first two rows, in short.
+func headlineCosts(works []*work) (string, error) {
+	table := report.Table{{"time / allocations", "retry", "fastest peer"}}
+	for _, c := range costRows[:2] {
+		w, err := c.find(works)
+		if err != nil {
+			return "", err
+		}
+		table.Add(c.text, w.cost(ours), w.cost(w.fastestPeer()))
 	}
 	return table.Markdown(), nil
 }
