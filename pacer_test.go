@@ -371,15 +371,16 @@ func TestAFirstAttemptWhoseTimeRunsOutInTheQueueIsMadeAnyway(t *testing.T) {
 // A retry that stays connected reports no success, and fails only in the next outage.
 func TestConnectionsComeBackFromASecondOutage(t *testing.T) {
 	for name, c := range map[string]struct {
-		served    time.Duration
-		deadRoute bool // it keeps the pacer from forgetting the first outage
+		firstOutage, served time.Duration
+		deadRoute           bool // it keeps the pacer from forgetting the first outage
 	}{
-		"after 40 s":                   {served: 40 * time.Second},
-		"after an hour":                {served: time.Hour},
-		"the same beside a dead route": {served: time.Hour, deadRoute: true},
+		"after 40 s":                         {firstOutage: 2 * time.Second, served: 40 * time.Second},
+		"the same where no retry had failed": {firstOutage: time.Nanosecond, served: 40 * time.Second},
+		"after an hour":                      {firstOutage: 2 * time.Second, served: time.Hour},
+		"the same beside a dead route":       {firstOutage: 2 * time.Second, served: time.Hour, deadRoute: true},
 	} {
 		virtually(t, name, func(t *testing.T) {
-			const firstOutage, secondOutage = 2 * time.Second, 20 * time.Second
+			const secondOutage = 20 * time.Second
 			policy := retry.MustPolicy(retry.NewPacer(), retry.MaxRetries(30), retry.Exponential(100*time.Millisecond, 5*time.Second))
 			var connected atomic.Int32
 			start := time.Now()
@@ -388,7 +389,7 @@ func TestConnectionsComeBackFromASecondOutage(t *testing.T) {
 				case now >= c.served+secondOutage:
 					connected.Add(1)
 					<-ctx.Done()
-				case firstOutage <= now && now < c.served:
+				case c.firstOutage <= now && now < c.served:
 					time.Sleep(c.served - now)
 				}
 				return errUnreachable

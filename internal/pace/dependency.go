@@ -147,14 +147,17 @@ const longestFailure = time.Minute
 
 // failureTime is how long the latest failed retries took.
 type failureTime struct {
-	known      bool
-	mean, peak time.Duration
+	known                bool
+	mean, peak, quickest time.Duration
 }
 
 func (f *failureTime) add(took time.Duration) {
-	if !f.known {
-		f.known, f.mean = true, took
+	// Where some failures are quick and some slow, the quick ones arrive first. If
+	// only slow ones came before, they were probably connections that had worked.
+	if !f.known || took < f.quickest/100 {
+		*f = failureTime{known: true, mean: took, quickest: took}
 	}
+	f.quickest = min(f.quickest, took)
 	f.mean += (took - f.mean) / 8
 	f.peak = max(took, f.peak-f.peak/64)
 }
