@@ -58,7 +58,7 @@ func (d *dependency) advance(now moment) {
 	isNew, newBubble := d.now == 0, now < d.now // each synctest bubble has its own clock
 	d.now = now
 	d.expire()
-	if !isNew && d.waiting == 0 && (newBubble || d.running.Len() == 0 && d.limit.quiet(now)) {
+	if !isNew && (d.unused() || newBubble && d.waiting == 0) {
 		d.forget()
 	}
 }
@@ -71,13 +71,16 @@ func (d *dependency) unlock() {
 		next = min(next, d.running.Front().Value.(*member).since+d.failureTime.longest())
 	}
 	d.wakeAt(next)
+	if d.unused() {
+		d.forget()
+	}
 	if d.waiting == 0 && d.limit.quiet(d.now) {
 		d.limit = limit{}
-		if d.running.Len() == 0 {
-			d.forget()
-		}
 	}
 }
+
+// unused reports whether no call is retrying, and there is no rate to remember.
+func (d *dependency) unused() bool { return d.retrying() == 0 && d.limit.quiet(d.now) }
 
 func (d *dependency) retrying() int { return d.waiting + d.running.Len() }
 
