@@ -62,21 +62,15 @@ func (p *planner) checkDroppedError(s *site) {
 
 // dropsError reports whether the last result of a call goes nowhere.
 func (p *planner) dropsError(call *ast.CallExpr) bool {
-	// With one value for all the targets, the error is the last of them.
-	index := func(values []ast.Expr, targets int) int {
-		if len(values) == 1 {
-			return targets - 1
-		}
-		return slices.IndexFunc(values, func(e ast.Expr) bool { return ast.Unparen(e) == call })
-	}
+	last := p.lastResult(call)
 	switch parent := p.Parent(call).(type) {
 	case *ast.ExprStmt, *ast.GoStmt, *ast.DeferStmt:
 		return true
 	case *ast.AssignStmt:
-		target, ok := parent.Lhs[index(parent.Rhs, len(parent.Lhs))].(*ast.Ident)
+		target, ok := parent.Lhs[resultPosition(parent.Rhs, call, last)].(*ast.Ident)
 		return ok && target.Name == "_"
 	case *ast.ValueSpec:
-		return parent.Names[index(parent.Values, len(parent.Names))].Name == "_"
+		return parent.Names[resultPosition(parent.Values, call, last)].Name == "_"
 	}
 	return false
 }
@@ -106,12 +100,19 @@ func (p *planner) checkContextTest(s *site) {
 }
 
 // followError follows the last result of a call.
-func (t *tracker) followError(call *ast.CallExpr) {
-	last := 0
-	if results, ok := t.Info.TypeOf(call).(*types.Tuple); ok {
-		last = results.Len() - 1
+func (t *tracker) followError(call *ast.CallExpr) { t.follow(call, t.lastResult(call)) }
+
+// lastResult returns the index of a call's last result.
+func (p *planner) lastResult(call *ast.CallExpr) int {
+	if results, ok := p.Info.TypeOf(call).(*types.Tuple); ok {
+		return results.Len() - 1
 	}
-	t.follow(call, last)
+	return 0
+}
+
+// resultPosition returns where result i of e stands among the values of list.
+func resultPosition(list []ast.Expr, e ast.Expr, i int) int {
+	return i + slices.IndexFunc(list, func(x ast.Expr) bool { return ast.Unparen(x) == e })
 }
 
 // follow looks at what becomes of result i of e.
@@ -120,9 +121,7 @@ func (t *tracker) follow(e ast.Expr, i int) {
 		return
 	}
 	t.seen[step{e, t.wrapped}] = true
-	position := func(list []ast.Expr) int {
-		return i + slices.IndexFunc(list, func(x ast.Expr) bool { return ast.Unparen(x) == e })
-	}
+	position := func(list []ast.Expr) int { return resultPosition(list, e, i) }
 	switch parent := t.Parent(e).(type) {
 	case *ast.AssignStmt:
 		if e.Pos() > parent.TokPos {
