@@ -63,7 +63,7 @@ var hedgeRows = []caption{
 // costSections makes the tables of costs for the page and the README.
 func costSections(works []*work) (sections map[string]string, err error) {
 	sections = map[string]string{}
-	if sections["costs"], err = besideFastestPeer(works, costRows); err != nil {
+	if sections["costs"], err = besideFastestPeer(works); err != nil {
 		return nil, err
 	}
 	if sections["headline-costs"], err = headlineCosts(works); err != nil {
@@ -80,9 +80,9 @@ func costSections(works []*work) (sections map[string]string, err error) {
 	return sections, nil
 }
 
-func besideFastestPeer(works []*work, rows []caption) (string, error) {
+func besideFastestPeer(works []*work) (string, error) {
 	table := report.Table{{"time / allocations of one call", "retry", "fastest peer", "peer ÷ retry", "no library"}}
-	for _, c := range rows {
+	for _, c := range costRows {
 		w, err := c.find(works)
 		if err != nil {
 			return "", err
