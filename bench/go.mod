@@ -6,7 +6,7 @@ require (
 	github.com/aws/aws-sdk-go-v2 v1.51.2
 	github.com/aws/smithy-go v1.32.0
 	github.com/cristalhq/hedgedhttp v0.9.2
-	github.com/retry/retry v0.0.0-20270104154358-0b639e80b26f
+	github.com/retry/retry v0.0.0-20270104155652-919bcff334d7
 	github.com/sony/gobreaker/v2 v2.4.0
 	golang.org/x/time v0.16.0
 )
@@ -30,7 +30,7 @@ require (
 	github.com/hashicorp/go-cleanhttp v0.5.2 // indirect
 	github.com/hashicorp/go-retryablehttp v0.7.8
 	github.com/influxdata/tdigest v0.0.1 // indirect
-	github.com/retry/retry/retrygrpc v0.0.0-20270104154358-0b639e80b26f
+	github.com/retry/retry/retrygrpc v0.0.0-20270104155652-919bcff334d7
 	github.com/sethvargo/go-retry v0.5.0
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/image v0.46.0 // indirect

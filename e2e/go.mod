@@ -13,7 +13,7 @@ require (
 	github.com/microsoft/go-mssqldb v1.12.0
 	github.com/ncruces/go-sqlite3 v0.38.0
 	github.com/pelletier/go-toml/v2 v2.4.3
-	github.com/retry/retry v0.0.0-20270104154358-0b639e80b26f
+	github.com/retry/retry v0.0.0-20270104155652-919bcff334d7
 	go.opentelemetry.io/otel/exporters/prometheus v0.70.0
 	go.opentelemetry.io/otel/sdk/metric v1.48.0
 	google.golang.org/grpc v1.85.0
@@ -106,9 +106,9 @@ require (
 	github.com/riverqueue/river/rivertype v0.51.2
 	github.com/rs/xid v1.5.0 // indirect
 	github.com/rs/zerolog v1.33.0
-	github.com/retry/retry/retrygrpc v0.0.0-20270104154358-0b639e80b26f
-	github.com/retry/retry/retryotel v0.0.0-20270104154358-0b639e80b26f
-	github.com/retry/retry/retryriver v0.0.0-20270104154358-0b639e80b26f
+	github.com/retry/retry/retrygrpc v0.0.0-20270104155652-919bcff334d7
+	github.com/retry/retry/retryotel v0.0.0-20270104155652-919bcff334d7
+	github.com/retry/retry/retryriver v0.0.0-20270104155652-919bcff334d7
 	github.com/sony/gobreaker/v2 v2.4.0
 	github.com/stretchr/testify v1.12.1
 	github.com/tidwall/gjson v1.20.0 // indirect

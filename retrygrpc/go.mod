@@ -3,7 +3,7 @@ module github.com/retry/retry/retrygrpc
 go 1.26.0
 
 require (
-	github.com/retry/retry v0.0.0-20270104154358-0b639e80b26f
+	github.com/retry/retry v0.0.0-20270104155652-919bcff334d7
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/net v0.60.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260817212433-ac3dfec99bb1

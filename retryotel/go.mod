@@ -3,7 +3,7 @@ module github.com/retry/retry/retryotel
 go 1.26.0
 
 require (
-	github.com/retry/retry v0.0.0-20270104154358-0b639e80b26f
+	github.com/retry/retry v0.0.0-20270104155652-919bcff334d7
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0

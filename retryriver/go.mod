@@ -9,7 +9,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/retry/retry v0.0.0-20270104154358-0b639e80b26f
+	github.com/retry/retry v0.0.0-20270104155652-919bcff334d7
 	github.com/stretchr/testify v1.12.1
 	modernc.org/sqlite v1.63.0
 )
